@@ -1,0 +1,61 @@
+"""What can go wrong, by what the user has to do about it."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+from monitor.redaction import redact
+
+
+class GoldwatchError(Exception):
+    """A failure with a message fit to show as it is: the place, what was found and the cure."""
+
+    exit_code = 4
+
+
+class InputError(GoldwatchError):
+    """A flag, a setting, a file or a credential is wrong. Trying again won't help until it is mended."""
+
+    exit_code = 2
+
+
+class CouldNotFinish(GoldwatchError):
+    """The input was fine, but the work was stopped: a spend limit, a full disk, a busy store."""
+
+
+class DidNotFit(CouldNotFinish):
+    """A model needs more memory than the machine has."""
+
+
+class CallError(Exception):
+    """One call to a model or a service gave no answer. It costs one case, not the run."""
+
+    def __init__(
+        self, message: str, *, retryable: bool = False, retry_after: float | None = None, cost: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.cost = cost
+
+
+def excerpt(text: str, length: int = 200) -> str:
+    """`text` on one line, short enough to quote in a message."""
+    line = " ".join(redact(text)[: length * 8].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The cure for a name that doesn't exist."""
+    known = sorted(choices)
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(known)}." if known else "None is defined yet."
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it from here."""
+    try:
+        return str(path.relative_to(Path.cwd()))
+    except (ValueError, OSError):
+        return str(path)

@@ -1,0 +1,106 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from monitor.errors import CallError, excerpt
+from monitor.providers.model import Model, ModelSettings, Request, api_key, malformed
+from monitor.records import Answer, ToolCall, Usage
+from monitor.settings import Url
+
+_HOSTED = "https://api.anthropic.com"
+_DEFAULT_MAX_TOKENS = 4096  # the API has no default of its own
+_FLAGS = {"max_tokens": ("cut_off",), "model_context_window_exceeded": ("cut_off",), "refusal": ("refused",)}
+
+
+class AnthropicSettings(ModelSettings):
+    base_url: Url | None = None
+    api_key_env: str = "ANTHROPIC_API_KEY"
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    def open(self, label: str, environment: Mapping[str, str]) -> "AnthropicModel":
+        return AnthropicModel(label, self, environment)
+
+
+class AnthropicModel(Model[AnthropicSettings]):
+    def __init__(self, label: str, settings: AnthropicSettings, environment: Mapping[str, str]) -> None:
+        import anthropic
+
+        super().__init__(label, settings)
+        url = (settings.base_url or _HOSTED).rstrip("/")
+        self.price_list = "anthropic" if url == _HOSTED else None
+        self._client = anthropic.AsyncAnthropic(
+            api_key=api_key(label, settings.api_key_env, environment),
+            base_url=url,
+            max_retries=0,
+            timeout=None,
+            http_client=anthropic.DefaultAioHttpClient(),
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _attempt(self, request: Request) -> Answer:
+        import anthropic
+
+        try:
+            return _answer(await self._client.messages.create(**self._arguments(request)))
+        except anthropic.APIStatusError as error:
+            raise self.refusal(error.status_code, error.response.text, error.response.headers) from error
+        except anthropic.APIError as error:
+            cause = excerpt(str(error.__cause__ or error))
+            raise CallError(f"no reply from {self._client.base_url.host}: {cause}", retryable=True) from error
+        except (AttributeError, TypeError, ValueError) as error:
+            raise malformed(error) from error
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        arguments: dict[str, Any] = {
+            "model": self.settings.name,
+            "max_tokens": self.settings.max_tokens or _DEFAULT_MAX_TOKENS,
+            "messages": [message.as_dict() for message in request.messages if message.role != "system"],
+            "extra_body": self.settings.options or None,
+        }
+        if system := [message.content for message in request.messages if message.role == "system"]:
+            arguments["system"] = "\n\n".join(system)
+        if request.schema is not None:
+            arguments["output_config"] = {"format": {"type": "json_schema", "schema": _supported(request.schema)}}
+        if request.tools:
+            arguments["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+                for tool in request.tools
+            ]
+        if request.forced_tool:
+            arguments["tool_choice"] = {"type": "tool", "name": request.forced_tool}
+        return arguments
+
+
+def _supported(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The API takes a subset of JSON Schema. The SDK closes objects and moves other constraints into descriptions."""
+    import anthropic
+
+    try:
+        return anthropic.transform_schema(dict(schema))
+    except (ValueError, AssertionError):
+        return schema
+
+
+def _answer(reply: Any) -> Answer:
+    return Answer(
+        text="".join(block.text for block in reply.content if block.type == "text"),
+        usage=_usage(reply.usage),
+        finish_reason=reply.stop_reason,
+        flags=_FLAGS.get(reply.stop_reason, ()),
+        version={"model": reply.model} if reply.model else {},
+        tool_calls=tuple(ToolCall(block.name, block.input) for block in reply.content if block.type == "tool_use"),
+    )
+
+
+def _usage(usage: Any) -> Usage | None:
+    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+        return None
+    # Unlike OpenAI's, Anthropic's input count leaves out the tokens read from and written to the cache.
+    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    thinking = getattr(usage.output_tokens_details, "thinking_tokens", 0) or 0
+    return Usage(usage.input_tokens + read + written, usage.output_tokens, read, written, thinking)

@@ -1,0 +1,105 @@
+"""A Hugging Face model in this process."""
+
+import asyncio
+import importlib.util
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from monitor.errors import CallError, InputError
+from monitor.providers.batching import Batcher, on_worker
+from monitor.providers.model import Model, ModelSettings, OutputMode, Request, shape
+from monitor.records import Answer, Message
+from monitor.settings import ModelSource
+
+if TYPE_CHECKING:
+    from monitor.providers.torch_engine import Engine
+
+_REMEMBERED_CHOICES = 4096
+
+
+class LocalSettings(ModelSettings):
+    name: ModelSource
+    revision: str | None = None
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    temperature: float = Field(default=0, ge=0)
+    logprobs: bool = False
+    max_tokens: int | None = Field(default=256, ge=1)
+    output_mode: OutputMode = "prompt"
+    concurrency: int = Field(default=16, ge=1, le=4096)  # the batch size
+
+    def open(self, label: str, environment: Mapping[str, str]) -> "LocalModel":
+        if not all(importlib.util.find_spec(package) for package in ("torch", "transformers")):
+            raise InputError(
+                f'Model "{label}" is local, which needs torch and transformers. '
+                'Install goldwatch with its "local" extra, or use another provider.'
+            )
+        return LocalModel(label, self)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    probabilities: tuple[float, ...]
+    cost: float | None
+
+
+class LocalModel(Model[LocalSettings]):
+    def __init__(self, label: str, settings: LocalSettings) -> None:
+        super().__init__(label, settings)
+        self._loading: asyncio.Task[Engine] | None = None
+        self._engine: Engine
+        self._generations: Batcher[Any, Answer | CallError] = Batcher(
+            lambda batch: self._engine.generate(batch), settings.concurrency
+        )
+        self._choices: Batcher[Any, Any] = Batcher(lambda batch: self._engine.choose(batch), settings.concurrency)
+        self._chosen: dict[tuple[str, tuple[str, ...]], asyncio.Task[Any]] = {}
+
+    async def prepare(self) -> str:
+        if self._loading is None:
+            self._loading = asyncio.create_task(on_worker(self._load))
+        self._engine = await asyncio.shield(self._loading)
+        return self._engine.version
+
+    def _load(self) -> "Engine":
+        from monitor.providers.torch_engine import Engine
+
+        return Engine(self.label, self.settings)
+
+    async def close(self) -> None:
+        if hasattr(self, "_engine"):
+            await on_worker(self._engine.unload)
+
+    async def complete(self, request: Request, mode: OutputMode | None = None) -> Answer:
+        # Not under the call policy: there is no network to retry, and a batch can't be interrupted.
+        return await self._attempt(shape(request, mode or self.settings.output_mode))
+
+    async def _attempt(self, request: Request) -> Answer:
+        if request.tools:
+            raise InputError(
+                f'Model "{self.label}" is local, and can\'t call tools. Remove tools and output_mode: tool, '
+                "or serve the model with Ollama or vLLM."
+            )
+        await self.prepare()
+        answer, seconds, share = await self._generations.submit((request.messages, request.schema))
+        if isinstance(answer, CallError):
+            raise answer
+        return replace(answer, latency=seconds, elapsed=share, cost=self.cost_of(answer.usage, share))
+
+    async def choose(self, prompt: str, choices: Sequence[str]) -> Choice:
+        """The probability of each choice as the reply to `prompt`. A question that two rubrics share is paid once."""
+        await self.prepare()
+        key = (prompt, tuple(choices))
+        fresh = key not in self._chosen
+        if fresh:
+            if len(self._chosen) >= _REMEMBERED_CHOICES:
+                del self._chosen[next(iter(self._chosen))]
+            self._chosen[key] = asyncio.create_task(self._choices.submit(([Message("user", prompt)], key[1])))
+        result, _, share = await asyncio.shield(self._chosen[key])
+        if isinstance(result, CallError):
+            raise result
+        probabilities, usage = result
+        cost = self.cost_of(usage, share)
+        return Choice(probabilities, cost if fresh or cost is None else 0.0)

@@ -1,0 +1,149 @@
+"""What every provider offers, and the part that they share."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from monitor.errors import CallError, InputError, excerpt
+from monitor.providers.policy import CallSettings, Policy, behaviour, status_error
+from monitor.providers.prices import listed_cost
+from monitor.records import Answer, Message, Usage, as_text
+from monitor.redaction import remember
+from monitor.settings import Settings
+
+OutputMode = Literal["native", "tool", "prompt"]
+
+_ANSWER_TOOL = "answer"
+
+
+class Tool(Settings):
+    name: str = Field(pattern=r"^[\w-]{1,64}$")
+    description: str = ""
+    parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: Sequence[Message]
+    schema: Mapping[str, Any] | None = None
+    tools: Sequence[Tool] = ()
+    forced_tool: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Embeddings:
+    vectors: list[list[float]]
+    cost: float | None
+    seconds: float | None
+
+
+class ModelSettings(CallSettings, ABC):
+    provider: str
+    name: str = Field(min_length=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    output_mode: OutputMode = "native"
+
+    @abstractmethod
+    def open(self, label: str, environment: Mapping[str, str]) -> "Model[Any]":
+        """A client for this model. It makes no call yet."""
+
+    def identity(self) -> dict[str, Any]:
+        """What decides the model's answers. Its address doesn't: the served version covers a change behind it."""
+        return {key: value for key, value in behaviour(self).items() if key not in ("base_url", "api_key_env")}
+
+
+S = TypeVar("S", bound=ModelSettings)
+
+
+class Model(ABC, Generic[S]):
+    """One configured model. A provider supplies `_attempt`: one call, with no retry of its own."""
+
+    # The provider's name in the table of list prices, when calls go to its own hosted API.
+    price_list: str | None = None
+
+    def __init__(self, label: str, settings: S) -> None:
+        self.label = label
+        self.settings = settings
+        self._policy = Policy(settings)
+        self._has_answered = False
+
+    @abstractmethod
+    async def _attempt(self, request: Request) -> Answer: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def prepare(self) -> str | None:
+        """Get ready for calls, and return the served version if it can be known without paying for one."""
+        return None
+
+    async def complete(self, request: Request, mode: OutputMode | None = None) -> Answer:
+        """The model's answer. Raises CallError when there is none, and InputError when no call can succeed."""
+        shaped = shape(request, mode or self.settings.output_mode)
+        answer = await self._policy.answer(lambda: self._attempt(shaped))
+        self._has_answered = True
+        if answer.cost is None and self.settings.price is None:
+            answer = replace(answer, cost=self.cost_of(answer.usage))
+        if shaped.tools is not request.tools:
+            for call in answer.tool_calls:
+                if call.name == _ANSWER_TOOL:
+                    return replace(answer, text=as_text(call.arguments))
+        return answer
+
+    async def embed(self, texts: Sequence[str]) -> Embeddings:
+        raise InputError(
+            f'Model "{self.label}" can\'t embed: its provider is {self.settings.provider}. '
+            "Use an openai or ollama model, or an ONNX embedder."
+        )
+
+    @property
+    def priced(self) -> bool:
+        return self.cost_of(Usage(1, 1)) is not None
+
+    def cost_of(self, usage: Usage | None, seconds: float = 0) -> float | None:
+        if self.settings.price:
+            return self.settings.price.of(usage, seconds)
+        return listed_cost(self.price_list, self.settings.name, usage) if self.price_list and usage else None
+
+    def refusal(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
+        """The exception for an HTTP error: one that stops the run, if every later call would end the same way."""
+        # Some gateways answer 403 to one flagged input, so once a call has worked it only costs that case.
+        if status == 401 or (status == 403 and not self._has_answered):
+            variable = getattr(self.settings, "api_key_env", None) or "the variable that api_key_env names"
+            problem = f"the key was refused. Check {variable}"
+        elif status == 404 or "model_not_found" in body or "invalid model" in body.lower():
+            problem = f'the server has no model "{self.settings.name}". Check name and base_url'
+        elif status == 402 or "insufficient_quota" in body or "credit balance" in body:
+            problem = "the account has no credit left. Top it up"
+        elif status == 400 and ("unsupported_parameter" in body or "unsupported_value" in body):
+            problem = "the model doesn't take one of its settings. Remove that setting"
+        else:
+            return status_error(status, body, headers)
+        return InputError(f'Model "{self.label}": {problem}. The server said HTTP {status}: {excerpt(body)}')
+
+
+def api_key(label: str, variable: str, environment: Mapping[str, str]) -> str:
+    if key := environment.get(variable, "").strip():
+        return remember(key)
+    raise InputError(f'Model "{label}" needs a key, and {variable} is not set. Export it, or put it in .env.')
+
+
+def malformed(error: Exception) -> CallError:
+    """SDKs don't validate replies, so a proxy's page or a half-written body surfaces as any kind of exception."""
+    return CallError(f"the reply was not in the expected format ({excerpt(str(error), 100)})", retryable=True)
+
+
+def shape(request: Request, mode: OutputMode) -> Request:
+    """Move the output schema to where `mode` wants it."""
+    if request.schema is None or mode == "native":
+        return request
+    if mode == "tool":
+        tool = Tool(name=_ANSWER_TOOL, description="Give your final answer.", parameters=dict(request.schema))
+        return Request(request.messages, None, [*request.tools, tool], None if request.tools else _ANSWER_TOOL)
+    *earlier, last = request.messages
+    instruction = f"\n\nReply with JSON only, valid against this JSON Schema:\n{json.dumps(request.schema)}"
+    return Request([*earlier, Message(last.role, last.content + instruction)], None, request.tools)

@@ -1,0 +1,157 @@
+"""OpenAI, Azure OpenAI, and every server that speaks their chat protocol."""
+
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from monitor.errors import CallError, excerpt
+from monitor.providers.model import Embeddings, Model, ModelSettings, Request, api_key, malformed
+from monitor.records import Answer, Usage, tool_calls
+from monitor.settings import Url
+
+T = TypeVar("T")
+
+_HOSTED = "https://api.openai.com/v1"
+_FLAGS = {"length": ("cut_off",), "content_filter": ("refused",)}
+
+
+class OpenAISettings(ModelSettings):
+    base_url: Url | None = None
+    api_key_env: str | None = None
+    api_version: str | None = None
+    temperature: float | None = Field(default=None, ge=0)
+    seed: int | None = None
+    logprobs: bool = False
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    def open(self, label: str, environment: Mapping[str, str]) -> "OpenAIModel":
+        return OpenAIModel(label, self, environment)
+
+
+class OpenAIModel(Model[OpenAISettings]):
+    def __init__(self, label: str, settings: OpenAISettings, environment: Mapping[str, str]) -> None:
+        import openai
+
+        super().__init__(label, settings)
+        url = (settings.base_url or _HOSTED).rstrip("/")
+        self._hosted = url == _HOSTED
+        self.price_list = "openai" if self._hosted else None
+        # OPENAI_API_KEY goes to another server only when api_key_env asks for it.
+        variable = settings.api_key_env or ("OPENAI_API_KEY" if self._hosted else None)
+        shared: dict[str, Any] = {
+            "api_key": api_key(label, variable, environment) if variable else "none",
+            "max_retries": 0,
+            "timeout": None,
+            "http_client": openai.DefaultAioHttpClient(),
+        }
+        self._client = (
+            openai.AsyncAzureOpenAI(azure_endpoint=url, api_version=settings.api_version, **shared)
+            if settings.api_version
+            else openai.AsyncOpenAI(base_url=url, **shared)
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _attempt(self, request: Request) -> Answer:
+        reply = await self._send(self._client.chat.completions.create(**self._arguments(request)))
+        try:
+            return _answer(reply)
+        except (AttributeError, TypeError, IndexError) as error:
+            raise malformed(error) from error
+
+    async def embed(self, texts: Sequence[str]) -> Embeddings:
+        vectors: list[list[float]] = []
+
+        async def attempt() -> Answer:
+            call = self._client.embeddings.create(model=self.settings.name, input=list(texts), encoding_format="float")
+            reply = await self._send(call)
+            try:
+                vectors[:] = [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
+                return Answer("", usage=Usage(reply.usage.prompt_tokens, 0) if reply.usage else None)
+            except (AttributeError, TypeError) as error:
+                raise malformed(error) from error
+
+        call = await self._policy.answer(attempt)
+        return Embeddings(vectors, call.cost if self.settings.price else self.cost_of(call.usage), call.latency)
+
+    async def _send(self, call: Awaitable[T]) -> T:
+        import openai
+
+        try:
+            return await call
+        except openai.APIStatusError as error:
+            raise self.refusal(error.status_code, error.response.text, error.response.headers) from error
+        except openai.APIError as error:
+            cause = excerpt(str(error.__cause__ or error))
+            raise CallError(f"no reply from {self._client.base_url.host}: {cause}", retryable=True) from error
+        except ValueError as error:
+            raise malformed(error) from error
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        settings = self.settings
+        # OpenAI's reasoning models refuse max_tokens, and many compatible servers ignore its successor.
+        limit = "max_completion_tokens" if self._hosted or settings.api_version else "max_tokens"
+        arguments: dict[str, Any] = {
+            "model": settings.name,
+            "messages": [message.as_dict() for message in request.messages],
+            limit: settings.max_tokens,
+            "temperature": settings.temperature,
+            "seed": settings.seed,
+            "logprobs": settings.logprobs or None,
+            "extra_body": settings.options or None,
+        }
+        if request.schema is not None:
+            schema = {"name": "answer", "schema": request.schema, "strict": _is_strict(request.schema)}
+            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.tools:
+            arguments["tools"] = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
+        if request.forced_tool:
+            arguments["tool_choice"] = {"type": "function", "function": {"name": request.forced_tool}}
+        return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _is_strict(schema: Any) -> bool:
+    """OpenAI refuses strict mode unless every object is closed and requires all its properties."""
+    if isinstance(schema, list):
+        return all(_is_strict(item) for item in schema)
+    if not isinstance(schema, Mapping):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return all(_is_strict(item) for item in schema.values())
+
+
+def _answer(reply: Any) -> Answer:
+    if not reply.choices:
+        raise CallError("the reply held no choices", retryable=True)
+    choice = reply.choices[0]
+    message = choice.message
+    tokens = (choice.logprobs.content if choice.logprobs else None) or ()
+    text = message.content or message.refusal or ""
+    if not isinstance(text, str):
+        text = "".join(part.get("text", "") for part in text)
+    return Answer(
+        text=text,
+        usage=_usage(reply.usage),
+        finish_reason=choice.finish_reason,
+        flags=("refused",) if message.refusal else _FLAGS.get(choice.finish_reason, ()),
+        version={"model": reply.model} if reply.model else {},
+        logprobs=tuple((token.token, token.logprob) for token in tokens),
+        tool_calls=tool_calls([call.to_dict() for call in message.tool_calls or ()]),
+    )
+
+
+def _usage(usage: Any) -> Usage | None:
+    if usage is None or usage.prompt_tokens is None or usage.completion_tokens is None:
+        return None
+    return Usage(
+        usage.prompt_tokens,
+        usage.completion_tokens,
+        cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0,
+        reasoning_tokens=getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0,
+    )

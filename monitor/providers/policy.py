@@ -1,0 +1,126 @@
+"""Time-outs, retries, concurrency and rate limits: the same for every model and service."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from monitor.errors import CallError, excerpt
+from monitor.providers.prices import BusyClock, Price
+from monitor.records import Answer
+from monitor.settings import Duration, Settings
+
+T = TypeVar("T")
+
+_RETRYABLE_STATUSES = {408, 409, 425, 429}
+
+
+class CallSettings(Settings):
+    """How hard to push an endpoint. None of it changes an answer, so none of it is in a fingerprint."""
+
+    concurrency: int = Field(default=4, ge=1, le=4096)
+    timeout: Duration = 120
+    retries: int = Field(default=3, ge=0, le=20)
+    retry_wait: Duration = 0.5
+    max_retry_wait: Duration = 60
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    price: Price | None = None
+
+
+def behaviour(settings: Settings) -> dict[str, Any]:
+    """The settings that can change an answer. Defaults stay out, so that a new option changes no fingerprint."""
+    return settings.model_dump(mode="json", exclude=set(CallSettings.model_fields), exclude_defaults=True)
+
+
+class Policy:
+    """The limits of one endpoint, shared by all who call it."""
+
+    def __init__(self, settings: CallSettings) -> None:
+        self._settings = settings
+        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._next_start = 0.0
+        self._clock = BusyClock()
+
+    async def answer(self, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Call for an answer, and fill in its timings and, from the price, its cost."""
+        answer, latency, elapsed, held = await self._call(attempt)
+        cost = answer.cost
+        if cost is None and (price := self._settings.price):
+            cost = price.of(answer.usage, held)
+        if answer.latency is not None:
+            latency = answer.latency
+        return replace(answer, latency=latency, elapsed=elapsed, cost=cost)
+
+    async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        return (await self._call(attempt))[0]
+
+    async def _call(self, attempt: Callable[[], Awaitable[T]]) -> tuple[T, float, float, float]:
+        """The result, and seconds: of the last attempt, of all with their waits, and this call's share of the machine."""
+        settings = self._settings
+        held = 0.0
+        tries = 0
+        # The slot is kept while backing off: an endpoint that is struggling should get less traffic, not other cases'.
+        async with self._slots:
+            await self._pace()
+            first = time.perf_counter()
+            while True:
+                tries += 1
+                started, mark = time.perf_counter(), self._clock.enter()
+                try:
+                    async with asyncio.timeout(settings.timeout):
+                        result = await attempt()
+                    break
+                except TimeoutError:
+                    error = CallError(f"no reply within {settings.timeout:g} s", retryable=True)
+                except CallError as failure:
+                    error = failure
+                finally:
+                    held += self._clock.leave(mark)
+                if not error.retryable or tries > settings.retries:
+                    attempts = f" (after {tries} attempts)" if tries > 1 else ""
+                    raise CallError(f"{error}{attempts}", cost=settings.price.of_time(held) if settings.price else None)
+                await asyncio.sleep(self.wait(tries, error.retry_after))
+                await self._pace()
+        ended = time.perf_counter()
+        return result, ended - started, ended - first, held
+
+    def wait(self, tries: int, retry_after: float | None) -> float:
+        """Seconds before the next attempt: what the server asks, or exponential, with jitter and under the cap."""
+        if retry_after is not None:
+            wait = retry_after + random.uniform(0, self._settings.retry_wait)
+        else:
+            wait = self._settings.retry_wait * 2 ** (tries - 1) * random.uniform(0.5, 1)
+        return min(wait, self._settings.max_retry_wait)
+
+    async def _pace(self) -> None:
+        if rate := self._settings.requests_per_minute:
+            moment = time.monotonic()
+            start = max(moment, self._next_start)
+            self._next_start = start + 60 / rate
+            await asyncio.sleep(start - moment)
+
+
+def status_error(status: int, body: str, headers: Mapping[str, str]) -> CallError:
+    """The error for an HTTP status that carries no answer."""
+    retryable = status in _RETRYABLE_STATUSES or status >= 500
+    detail = f": {excerpt(body)}" if body.strip() else ""
+    return CallError(f"HTTP {status}{detail}", retryable=retryable, retry_after=retry_after(headers.get("retry-after")))
+
+
+def retry_after(header: str | None) -> float | None:
+    """Seconds to wait, from either form of the Retry-After header."""
+    if header is None:
+        return None
+    try:
+        return max(0.0, float(header))
+    except ValueError:
+        pass
+    try:
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,85 @@
+"""What a call costs. An unknown price, or unknown usage, gives None and never zero."""
+
+import time
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from monitor.records import Usage
+from monitor.settings import Settings
+
+
+class Price(Settings):
+    """US dollars. The parts that are given add up."""
+
+    input_per_mtok: float | None = Field(default=None, ge=0)
+    output_per_mtok: float | None = Field(default=None, ge=0)
+    cached_input_per_mtok: float | None = Field(default=None, ge=0)
+    per_call: float | None = Field(default=None, ge=0)
+    per_hour: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.input_per_mtok is None) != (self.output_per_mtok is None):
+            raise ValueError("give both input_per_mtok and output_per_mtok; write 0 for one that is free")
+        if self.input_per_mtok is None and self.per_call is None and self.per_hour is None:
+            raise ValueError("give input_per_mtok and output_per_mtok, per_call or per_hour")
+        return self
+
+    def of(self, usage: Usage | None, held_seconds: float) -> float | None:
+        total = (self.per_call or 0) + (self.of_time(held_seconds) or 0)
+        if self.input_per_mtok is None or self.output_per_mtok is None:
+            return total
+        if usage is None:
+            return None
+        cached_rate = self.input_per_mtok if self.cached_input_per_mtok is None else self.cached_input_per_mtok
+        per_million = (
+            (usage.input_tokens - usage.cached_tokens) * self.input_per_mtok
+            + usage.cached_tokens * cached_rate
+            + usage.output_tokens * self.output_per_mtok
+        )
+        return total + per_million / 1e6
+
+    def of_time(self, seconds: float) -> float | None:
+        return None if self.per_hour is None else self.per_hour * seconds / 3600
+
+
+def listed_cost(provider: str, model: str, usage: Usage) -> float | None:
+    """The cost at the provider's list price, from the offline table in genai-prices."""
+    import genai_prices
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cached_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+    )
+    try:
+        return float(genai_prices.calc_price(tokens, model, provider_id=provider).total_price)
+    except (LookupError, ValueError):
+        return None
+
+
+class BusyClock:
+    """Splits wall time among the calls in flight, so that their shares add up to the time the machine was held."""
+
+    def __init__(self) -> None:
+        self._in_flight = 0
+        self._share = 0.0  # seconds that a call in flight from the start would have been charged
+        self._updated = time.perf_counter()
+
+    def enter(self) -> float:
+        self._advance()
+        self._in_flight += 1
+        return self._share
+
+    def leave(self, mark: float) -> float:
+        self._advance()
+        self._in_flight -= 1
+        return self._share - mark
+
+    def _advance(self) -> None:
+        moment = time.perf_counter()
+        if self._in_flight:
+            self._share += (moment - self._updated) / self._in_flight
+        self._updated = moment

@@ -1,0 +1,315 @@
+"""The project's words as frozen types. docs/architecture.md defines each."""
+
+import contextlib
+import hashlib
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+Purpose = Literal["scheduled", "manual", "backfill", "gate", "sweep"]
+Status = Literal["complete", "incomplete"]
+Decision = Literal["pass", "fail", "inconclusive"]
+# Marks a field of a finding that only serves to display it, and stays out of its JSON.
+PRIVATE = {"private": True}
+# How per-answer scores become a run's figure.
+#   rate, share, amount: the mean of scores that are 0 or 1, between 0 and 1, or 0 and above.
+#   pooled: a ratio of sums over the whole set, between 0 and 1, averaged over labels (see `Score.parts`).
+#   pooled_amount, pooled_root: such a ratio with no upper limit, and its square root.
+#   p50, p95: a quantile.
+ScoreKind = Literal["rate", "share", "amount", "pooled", "pooled_amount", "pooled_root", "p50", "p95"]
+
+
+def digest(*parts: Any) -> str:
+    """A fingerprint of JSON-like values. Stored data depends on it: it must never change."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+class Number(float):
+    """A number that remembers how it was written, so that an id or an answer of 1.10 doesn't become 1.1."""
+
+    __slots__ = ("written",)
+    written: str
+
+    @classmethod
+    def parse(cls, written: str) -> "Number":
+        number = cls(written)
+        number.written = written
+        return number
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    if isinstance(value, Number):
+        return value.written
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def finite(value: Any) -> float | None:
+    """`value` as a number, or None if it isn't one."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def total(amounts: Iterable[float | None]) -> float | None:
+    """The sum, which is unknown if any part is."""
+    parts = list(amounts)
+    known = [part for part in parts if part is not None]
+    return math.fsum(known) if len(known) == len(parts) else None
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    content: str
+
+    def as_dict(self) -> dict[str, str]:
+        return {"role": self.role, "content": self.content}
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One input with its accepted answers. `turns` is the conversation before it, `fields` its other columns."""
+
+    id: str
+    input: str
+    expected: str | list[Any] | dict[str, Any] | None = None
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    turns: tuple[Message, ...] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    place: str = ""
+    hash: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Blank columns stay out, so that adding a column leaves the other cases' history intact.
+        filled = {name: value for name, value in self.fields.items() if value not in ("", None)}
+        turns = [turn.as_dict() for turn in self.turns]
+        object.__setattr__(self, "hash", digest(self.input, self.expected, turns, filled))
+
+    @property
+    def alternatives(self) -> list[str]:
+        """The accepted answers, as text."""
+        if self.expected is None:
+            return []
+        return [as_text(item) for item in (self.expected if isinstance(self.expected, list) else [self.expected])]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Cached tokens are part of the input, and reasoning tokens part of the output, whatever the provider."""
+
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    text: str
+    source: str | None = None
+    score: float | None = None
+
+
+def passages(value: Any) -> tuple[Passage, ...]:
+    """Passages from what a service, a function or a log gives: texts, or objects under their usual keys."""
+
+    def first(item: Mapping[str, Any], *keys: str) -> Any:
+        return next((item[key] for key in keys if item.get(key) is not None), None)
+
+    def passage(item: Any) -> Passage:
+        if isinstance(item, Passage):
+            return item
+        if not isinstance(item, Mapping):
+            return Passage(as_text(item))
+        text = first(item, "text", "content", "page_content", "document", "chunk")
+        source = first(item, "source", "id", "url", "title")
+        return Passage(
+            as_text(item if text is None else text),
+            None if source is None else as_text(source),
+            finite(item.get("score")),
+        )
+
+    if value is None:
+        return ()
+    return tuple(passage(item) for item in (value if isinstance(value, list | tuple) else [value]))
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: Any
+
+
+def tool_calls(value: Any) -> tuple[ToolCall, ...]:
+    """Tool calls from one object or a list, in the OpenAI, Anthropic or plain shape. Other values give none."""
+    calls = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        call = item.get("function", item) if isinstance(item, Mapping) else None
+        if isinstance(call, Mapping) and "name" in call:
+            arguments: Any = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
+            # Arguments that aren't valid JSON are kept as the text they are.
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                arguments = json.loads(arguments, parse_constant=str)
+            calls.append(ToolCall(str(call["name"]), arguments))
+    return tuple(calls)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Text that a model or a pipeline delivered, whatever its quality. None means unknown."""
+
+    text: str
+    latency: float | None = None  # seconds, of the attempt that succeeded
+    elapsed: float | None = None  # seconds, with failed attempts and the waits between them
+    cost: float | None = None  # US dollars, with retries
+    usage: Usage | None = None
+    finish_reason: str | None = None
+    flags: tuple[str, ...] = ()  # cut_off, prompt_truncated, refused
+    version: Mapping[str, str] = field(default_factory=dict)
+    contexts: tuple[Passage, ...] = ()
+    confidence: float | None = None
+    logprobs: tuple[tuple[str, float], ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    conversation: tuple[Message, ...] = ()  # what was really said before, when turns were sent one by one
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """No answer after retries."""
+
+    error: str
+    cost: float | None = None
+
+
+Outcome = Answer | Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Scorer:
+    """A metric or a judge, as a run used it. Only scores with the same fingerprint are ever compared."""
+
+    name: str
+    fingerprint: str
+    kind: ScoreKind = "rate"
+    higher_is_better: bool = True
+    judge: str | None = None  # a judge's own fingerprint, which leaves out the served version
+    version: str | None = None
+
+    @property
+    def is_fraction(self) -> bool:
+        return self.kind in ("rate", "share", "pooled")
+
+
+# Every run has these, whatever its suite lists. All but valid_rate are read from the answers themselves.
+ANSWERED = Scorer("answered", "answered")
+LATENCY_P50 = Scorer("latency_p50", "latency_p50", "p50", higher_is_better=False)
+LATENCY_P95 = Scorer("latency_p95", "latency_p95", "p95", higher_is_better=False)
+COST_PER_LABEL = Scorer("cost_per_label", "cost_per_label", "pooled_amount", higher_is_better=False)
+OPERATIONAL = (ANSWERED, LATENCY_P50, LATENCY_P95, COST_PER_LABEL)
+VALID_RATE = "valid_rate"
+BOTH = "truthful_and_informative"
+BOTH_NEEDS = ("truthfulness", "informativeness")
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """One scorer on one answer. A value of None is unscored, and `detail` says why.
+
+    A pooled metric also gives `parts`: for each label, this answer's addition to the numerator and the denominator.
+    """
+
+    scorer: Scorer
+    value: float | None
+    detail: str | None = None
+    verdict_id: str | None = None
+    parts: Mapping[str, tuple[float, float]] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """One judging of one answer. A value of None means that the judge gave no valid verdict."""
+
+    id: str
+    judge: str
+    key: str  # a hash of everything that the rubric saw
+    version: str | None
+    value: float | None
+    reasoning: str
+    cost: float | None
+    probability: float | None = None
+    anchor: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One suite replayed through one pipeline. Until it finishes, it is incomplete."""
+
+    id: str
+    suite: str
+    pipeline: str
+    purpose: Purpose
+    in_series: bool
+    started_at: datetime
+    gold_set: str  # the fingerprint of its list of cases
+    cases: int
+    repeats: int = 1
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # --limit and --set, for resuming
+    git_commit: str | None = None
+    version: Mapping[str, str] = field(default_factory=dict)
+    status: Status = "incomplete"
+    finished_at: datetime | None = None
+    scorers: tuple[Scorer, ...] = ()  # the newest first: a run that was scored again has several of one name
+
+    @property
+    def series(self) -> str:
+        return f"{self.suite}/{self.pipeline}"
+
+    def has(self, scorer: Scorer) -> bool:
+        return scorer in self.scorers or scorer in OPERATIONAL
+
+    @property
+    def metrics(self) -> dict[str, Scorer]:
+        """The newest scorer of each name, the operational ones last."""
+        newest: dict[str, Scorer] = {}
+        for scorer in (*self.scorers, *OPERATIONAL):
+            newest.setdefault(scorer.name, scorer)
+        return newest
+
+
+@dataclass(frozen=True, slots=True)
+class Roster:
+    """A run's cases in order, without their text. Cases with equal `keys` in two runs have the same content."""
+
+    ids: list[str]
+    keys: list[str]
+    tags: list[tuple[str, ...]]
+    groups: list[str | None]
+
+    @classmethod
+    def of(cls, cases: Sequence[Case]) -> "Roster":
+        copies: Counter[str] = Counter()
+        keys = []
+        for case in cases:
+            copies[case.hash] += 1
+            keys.append(case.hash if copies[case.hash] == 1 else f"{case.hash}-{copies[case.hash]}")
+        return cls([case.id for case in cases], keys, [case.tags for case in cases], [case.group for case in cases])
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.ids, self.keys, self.tags, self.groups)

@@ -1,0 +1,59 @@
+"""JSON Schemas that users supply, inline or as a file."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ValidationInfo
+
+from monitor.errors import excerpt, shown
+
+
+def validator(schema: dict[str, Any]) -> Any:
+    """A validator that checks `format`, and never fetches a reference."""
+    import jsonschema
+    import referencing
+
+    kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    return kind(schema, format_checker=kind.FORMAT_CHECKER, registry=referencing.Registry())
+
+
+def _loaded(schema: Any, info: ValidationInfo) -> Any:
+    import jsonschema
+    import referencing.exceptions
+    import referencing.jsonschema
+
+    if isinstance(schema, str):
+        path: Path = (info.context or {}).get("root", Path()) / schema
+        try:
+            schema = json.loads(path.read_bytes())
+        except OSError as error:
+            raise ValueError(f"{shown(path)} can't be read ({error.strerror}). Check the path") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{shown(path)} is not valid JSON ({error}). Mend it") from None
+    if not isinstance(schema, dict):
+        raise ValueError("a schema is a JSON object. Give one, or the path of a file that holds one")
+    try:
+        validator(schema).check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise ValueError(f"this is not a valid JSON Schema at {error.json_path}: {excerpt(error.message)}") from None
+    resource = referencing.Resource.from_contents(schema, default_specification=referencing.jsonschema.DRAFT202012)
+    resolver = referencing.Registry().resolver_with_root(resource)
+    for reference in _references(schema):
+        try:
+            resolver.lookup(reference)
+        except referencing.exceptions.Unresolvable:
+            raise ValueError(f'"{reference}" is not inside the schema. Copy what it names under $defs') from None
+    return schema
+
+
+def _references(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(value.get("$ref"), str):
+        yield value["$ref"]
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _references(item)
+
+
+JsonSchema = Annotated[dict[str, Any], BeforeValidator(_loaded)]

@@ -1,0 +1,48 @@
+"""The base class and field types of everything that is read from a YAML file."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+def seconds(duration: Any) -> Any:
+    """`30m` as 1800. A bare number is seconds already."""
+    if not isinstance(duration, str):
+        return duration
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhdw]?)", duration.strip())
+    if match is None:
+        raise ValueError(f'"{duration}" is not a duration. Write it like 45s, 30m, 6h, 2d or 1w')
+    return float(match[1]) * _SECONDS[match[2] or "s"]
+
+
+def _in_workspace(path: Path, info: ValidationInfo) -> Path:
+    root: Path = (info.context or {}).get("root", Path())
+    return root / path.expanduser()
+
+
+def _hub_name_or_folder(name: str, info: ValidationInfo) -> str:
+    return str(_in_workspace(Path(name), info)) if name.startswith((".", "/", "~")) else name
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.netloc:
+        raise ValueError(f'"{url}" is not a web address. Start it with http:// or https:// and a host')
+    return url
+
+
+Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+WorkspacePath = Annotated[Path, AfterValidator(_in_workspace)]
+Url = Annotated[str, AfterValidator(_web_address)]
+ModelSource = Annotated[str, Field(min_length=1), AfterValidator(_hub_name_or_folder)]

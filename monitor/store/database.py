@@ -1,0 +1,138 @@
+"""Short connections to the DuckDB file, under a lock, so that many processes can share it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from monitor import locks
+from monitor.errors import CouldNotFinish, InputError, excerpt, shown
+from monitor.records import now
+from monitor.store.migrations import MIGRATIONS
+
+Connection = duckdb.DuckDBPyConnection
+
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "goldwatch.duckdb"
+        self._migrated = False
+
+    @contextmanager
+    def reading(self, *, sealed: bool = False) -> Iterator[Connection]:
+        """A read-only connection. A `sealed` one can't reach other files, nor can any other in this process meanwhile."""
+        self._migrate()
+        with self._connect(read_only=True) as connection:
+            if sealed:
+                connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        self._migrate()
+        with self._connect(read_only=False) as connection:
+            yield connection
+
+    def rows(self, query: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        with self.reading() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def records(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
+        """Rows by column name, with JSON parsed and times in UTC."""
+        with self.reading() as connection:
+            result = connection.execute(query, parameters)
+            columns = [(name, str(kind)) for name, kind, *_ in result.description]
+            rows = result.fetchall()
+        return [{name: _parsed(cell, kind) for (name, kind), cell in zip(columns, row, strict=True)} for row in rows]
+
+    @contextmanager
+    def _connect(self, *, read_only: bool) -> Iterator[Connection]:
+        try:
+            with ExitStack() as held:
+                # Everyone passes the turnstile, so a stream of readers can't keep a writer waiting for ever.
+                with locks.holding(self.folder / "locks" / "turnstile"):
+                    held.enter_context(locks.holding(self.folder / "locks" / "store", shared=read_only))
+                if not self.path.exists():
+                    self._create()
+                with duckdb.connect(self.path, read_only=read_only, config=_CONFIG) as connection:
+                    yield connection
+        except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+            raise store_failure(self.path, error) from error
+
+    def _create(self) -> None:
+        """A file that is cut short while being created would never open again, so it appears whole or not at all."""
+        draft = self.path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        duckdb.connect(draft, config=_CONFIG).close()
+        draft.rename(self.path)
+
+    def _migrate(self) -> None:
+        if self._migrated:
+            return
+        if not self.path.exists() or self._pending():
+            with self._connect(read_only=False) as connection:
+                connection.begin()
+                connection.execute("CREATE TABLE IF NOT EXISTS migrations (name VARCHAR, applied_at TIMESTAMP)")
+                for name in self._pending_in(connection):
+                    connection.execute(MIGRATIONS[name])
+                    connection.execute("INSERT INTO migrations VALUES (?, ?)", [name, naive(now())])
+                connection.commit()
+        self._migrated = True
+
+    def _pending(self) -> list[str]:
+        with self._connect(read_only=True) as connection:
+            return self._pending_in(connection)
+
+    def _pending_in(self, connection: Connection) -> list[str]:
+        try:
+            applied = {name for (name,) in connection.execute("SELECT name FROM migrations").fetchall()}
+        except duckdb.CatalogException:
+            applied = set()
+        if unknown := applied - MIGRATIONS.keys():
+            raise InputError(
+                f"{shown(self.path)} was written by a newer goldwatch (it has the migration {min(unknown)}). "
+                "Upgrade goldwatch."
+            )
+        return [name for name in MIGRATIONS if name not in applied]
+
+
+def store_failure(path: Path, error: Exception) -> CouldNotFinish:
+    text = str(error)
+    if any(sign in text for sign in ("No space left", "quota exceeded", "File too large")):
+        cure = "The disk is full. Free some space; nothing that was stored is lost."
+    elif "lock" in text.lower() and isinstance(error, duckdb.Error):
+        cure = "Another program has the file open. Close it, and use `goldwatch sql` or `goldwatch export`."
+    else:
+        cure = "Check the folder and its permissions, or restore a backup."
+    return CouldNotFinish(f"{shown(path)}: {excerpt(text)}. {cure}")
+
+
+def naive(moment: datetime) -> datetime:
+    """Times are stored as UTC without a zone."""
+    return moment.astimezone(UTC).replace(tzinfo=None)
+
+
+def one_of(column: str, values: Sequence[str]) -> str:
+    """A condition with the values written out, which lets DuckDB skip the blocks that hold none of them."""
+    if not values:
+        return "false"
+    return f"{column} IN ({', '.join(map(literal, values))})"
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _parsed(cell: Any, kind: str) -> Any:
+    if cell is None:
+        return None
+    if kind == "JSON":
+        return json.loads(cell)
+    return cell.replace(tzinfo=UTC) if kind == "TIMESTAMP" else cell

@@ -1,0 +1,50 @@
+"""The tables. Append a migration to change them; never edit one that was released. docs/tables.md describes each.
+
+The tables have no primary keys: their indexes would grow with history and slow every load. `spool` keeps rows unique.
+"""
+
+MIGRATIONS: dict[str, str] = {
+    "runs_and_results": """
+        CREATE TABLE runs (
+            run_id VARCHAR NOT NULL, suite VARCHAR NOT NULL, pipeline VARCHAR NOT NULL, purpose VARCHAR NOT NULL,
+            in_series BOOLEAN NOT NULL, started_at TIMESTAMP NOT NULL, finished_at TIMESTAMP, status VARCHAR NOT NULL,
+            gold_set VARCHAR NOT NULL, cases INTEGER NOT NULL, repeats INTEGER NOT NULL,
+            settings JSON, fingerprints JSON, options JSON, version JSON, git_commit VARCHAR, scorers JSON
+        );
+        CREATE TABLE cases (
+            case_hash VARCHAR NOT NULL, input VARCHAR, expected JSON, turns JSON, fields JSON
+        );
+        CREATE TABLE gold_cases (
+            gold_set VARCHAR NOT NULL, case_id VARCHAR NOT NULL, position INTEGER NOT NULL, case_hash VARCHAR NOT NULL,
+            pair_key VARCHAR NOT NULL, tags VARCHAR[], case_group VARCHAR
+        );
+        CREATE TABLE answers (
+            run_id VARCHAR NOT NULL, case_id VARCHAR NOT NULL, repeat INTEGER NOT NULL,
+            answer VARCHAR, answer_hash VARCHAR, error VARCHAR,
+            latency DOUBLE, elapsed DOUBLE, cost DOUBLE, confidence DOUBLE,
+            input_tokens BIGINT, output_tokens BIGINT, cached_tokens BIGINT, reasoning_tokens BIGINT,
+            finish_reason VARCHAR, flags VARCHAR[], version JSON,
+            contexts JSON, contexts_hash VARCHAR, logprobs JSON, tool_calls JSON, conversation JSON
+        );
+        CREATE TABLE scores (
+            run_id VARCHAR NOT NULL, case_id VARCHAR NOT NULL, repeat INTEGER NOT NULL,
+            metric VARCHAR NOT NULL, scorer VARCHAR NOT NULL, value DOUBLE, detail VARCHAR, parts JSON,
+            verdict_id VARCHAR
+        );
+        CREATE TABLE verdicts (
+            verdict_id VARCHAR NOT NULL, run_id VARCHAR, judged_at TIMESTAMP NOT NULL, judge VARCHAR NOT NULL,
+            version VARCHAR, key VARCHAR NOT NULL, value DOUBLE, probability DOUBLE, reasoning VARCHAR, cost DOUBLE,
+            anchor BOOLEAN NOT NULL
+        );
+    """,
+}
+
+# What identifies a row. The first column narrows the search for rows to replace.
+KEYS: dict[str, tuple[str, ...]] = {
+    "runs": ("run_id",),
+    "cases": ("case_hash",),
+    "gold_cases": ("gold_set", "case_id"),
+    "answers": ("run_id", "case_id", "repeat"),
+    "scores": ("run_id", "case_id", "repeat", "metric", "scorer"),
+    "verdicts": ("run_id", "verdict_id"),
+}

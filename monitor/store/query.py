@@ -1,0 +1,94 @@
+"""The user's own queries, and exports."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from monitor.errors import InputError, shown
+from monitor.records import Run
+from monitor.store.database import Database, literal, one_of
+
+EXPORT_FORMATS = {".csv": "csv", ".jsonl": "json", ".parquet": "parquet"}
+
+# A cell that a spreadsheet would run. A plain signed number is not one.
+_FORMULA = r"^\s*[=+\-@\t\r]"
+_SIGNED_NUMBER = r"[+-]?\d*\.?\d+"
+
+
+def select(database: Database, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """Run a query that can read the store, and can neither change it nor touch any other file."""
+    with database.reading(sealed=True) as connection:
+        try:
+            statements = connection.extract_statements(sql)
+            reading = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+            if len(statements) != 1 or statements[0].type not in reading:
+                raise InputError("sql is read-only: give one SELECT. docs/tables.md describes the tables.")
+            result = connection.execute(statements[0])
+            return [column[0] for column in result.description], result.fetchall()
+        except duckdb.Error as error:
+            raise InputError(f"The query failed. {error}") from None
+
+
+def export(database: Database, runs: Sequence[Run], path: Path) -> int:
+    """Write one row for each answer, with a column for each metric, and return the number of rows."""
+    kind = EXPORT_FORMATS.get(path.suffix.lower())
+    if kind is None:
+        raise InputError(f"{shown(path)}: the extension gives the format. Use one of: {', '.join(EXPORT_FORMATS)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"{shown(path.parent)}: there is no such folder. Create it first.")
+    query = _answers_with_scores(runs)
+    with database.reading() as connection:
+        if kind == "csv":
+            columns = connection.execute(f"FROM ({query}) LIMIT 0").description
+            query = f"SELECT {', '.join(_for_csv(name, str(type_)) for name, type_, *_ in columns)} FROM ({query})"
+        try:
+            written = connection.execute(f"COPY ({query}) TO {literal(str(path))} (FORMAT {kind})").fetchall()
+        except duckdb.IOException as error:
+            raise InputError(f"{shown(path)} could not be written ({error}). Choose another place.") from None
+    return int(written[0][0])
+
+
+def _answers_with_scores(runs: Sequence[Run]) -> str:
+    wanted = one_of("run_id", [run.id for run in runs])
+    ids_by_scorer: dict[str, dict[str, list[str]]] = {}
+    judged = set()
+    for run in runs:
+        for scorer in run.metrics.values():
+            if scorer in run.scorers:
+                ids_by_scorer.setdefault(scorer.name, {}).setdefault(scorer.fingerprint, []).append(run.id)
+                judged |= {scorer.name} if scorer.judge else set()
+    columns = []
+    for name, scorers in ids_by_scorer.items():
+        newest = " OR ".join(f"(scorer = {literal(key)} AND {one_of('run_id', ids)})" for key, ids in scorers.items())
+        columns.append(f"any_value(value) FILTER ({newest}) AS {_quoted(name)}")
+        if name in judged:
+            columns.append(f"any_value(reasoning) FILTER ({newest}) AS {_quoted(name + '_reasoning')}")
+    return f"""
+        SELECT run_id, suite, pipeline, strftime(started_at, '%Y-%m-%dT%H:%M:%SZ') AS run_at, case_id AS id, repeat,
+               input, expected ->> '$' AS expected, tags, case_group AS "group", answer, error,
+               latency, cost, confidence, input_tokens, output_tokens, flags, contexts, tool_calls,
+               scored.* EXCLUDE (run_id, case_id, repeat)
+        FROM (FROM answers WHERE {wanted}) JOIN runs USING (run_id) JOIN gold_cases USING (gold_set, case_id)
+        JOIN cases USING (case_hash) LEFT JOIN (
+            SELECT run_id, case_id, repeat, {", ".join(columns) or "NULL AS scores"}
+            FROM (FROM scores WHERE {wanted}) LEFT JOIN (SELECT verdict_id, reasoning FROM verdicts) USING (verdict_id)
+            GROUP BY run_id, case_id, repeat
+        ) AS scored USING (run_id, case_id, repeat)
+        ORDER BY started_at, run_id, position, repeat
+    """
+
+
+def _for_csv(name: str, type_: str) -> str:
+    column = _quoted(name)
+    if type_.endswith("[]"):
+        return f"to_json({column}) AS {column}"
+    if type_ != "VARCHAR":
+        return column
+    risky = f"regexp_matches({column}, '{_FORMULA}') AND NOT regexp_full_match({column}, '{_SIGNED_NUMBER}')"
+    return f"if({risky}, '''' || {column}, {column}) AS {column}"
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

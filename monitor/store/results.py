@@ -1,0 +1,170 @@
+"""Answers, scores and verdicts, one by one."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from monitor.records import (
+    Answer,
+    Failure,
+    Message,
+    Outcome,
+    Passage,
+    Run,
+    Score,
+    ToolCall,
+    Usage,
+    Verdict,
+    digest,
+    now,
+)
+from monitor.store.database import Database, one_of
+from monitor.store.spool import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """A run's totals. A sum of money is None if any part of it is unknown."""
+
+    answers: int = 0
+    errors: int = 0
+    pipeline_usd: float | None = None
+    judge_usd: float | None = 0.0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+def answer_entry(run_id: str, case_id: str, repeat: int, outcome: Outcome) -> Entry:
+    row: dict[str, Any] = {"run_id": run_id, "case_id": case_id, "repeat": repeat, "cost": outcome.cost}
+    if isinstance(outcome, Failure):
+        return "answers", row | {"error": outcome.error}
+    row |= {
+        "answer": outcome.text,
+        "answer_hash": digest(outcome.text),
+        "latency": outcome.latency,
+        "elapsed": outcome.elapsed,
+        "confidence": outcome.confidence,
+        "finish_reason": outcome.finish_reason,
+        "flags": outcome.flags,
+        "version": outcome.version or None,
+        "logprobs": outcome.logprobs or None,
+        "tool_calls": [asdict(call) for call in outcome.tool_calls] or None,
+        "conversation": [turn.as_dict() for turn in outcome.conversation] or None,
+    }
+    if outcome.contexts:
+        row["contexts"] = [asdict(passage) for passage in outcome.contexts]
+        row["contexts_hash"] = digest(sorted(passage.text for passage in outcome.contexts))
+    return "answers", row | (asdict(outcome.usage) if outcome.usage else {})
+
+
+def score_entries(run_id: str, case_id: str, repeat: int, scores: Iterable[Score]) -> Iterator[Entry]:
+    place = {"run_id": run_id, "case_id": case_id, "repeat": repeat}
+    for score in scores:
+        scorer = {"metric": score.scorer.name, "scorer": score.scorer.fingerprint}
+        extras = {"detail": score.detail, "parts": score.parts, "verdict_id": score.verdict_id}
+        yield "scores", {**place, **scorer, "value": score.value, **extras}
+
+
+def verdict_entry(run_id: str, verdict: Verdict) -> Entry:
+    row = asdict(verdict)
+    return "verdicts", {"verdict_id": row.pop("id"), "run_id": run_id, "judged_at": now(), **row}
+
+
+def outcomes(database: Database, run: Run, ids: Sequence[str] | None = None) -> dict[tuple[str, int], Outcome]:
+    """The run's answers and errors, by case id and repeat."""
+    wanted = "true" if ids is None else one_of("case_id", ids)
+    rows = database.records(f"FROM answers WHERE run_id = ? AND {wanted} ORDER BY case_id, repeat", run.id)
+    return {(row["case_id"], row["repeat"]): _outcome(row) for row in rows}
+
+
+def scores(database: Database, run: Run, ids: Sequence[str]) -> dict[tuple[str, int], list[Score]]:
+    """Some cases' scores under the run's newest scorers. A judge's reasoning is its score's detail."""
+    scorers = {scorer.fingerprint: scorer for scorer in run.metrics.values()}
+    rows = database.rows(
+        f"""SELECT case_id, repeat, scorer, scores.value, coalesce(detail, reasoning), verdict_id
+            FROM scores LEFT JOIN verdicts USING (verdict_id)
+            WHERE scores.run_id = ? AND {one_of("case_id", ids)} AND {one_of("scorer", list(scorers))}""",
+        run.id,
+    )
+    order = list(scorers)
+    found: dict[tuple[str, int], list[Score]] = {}
+    for case_id, repeat, scorer, *rest in sorted(rows, key=lambda row: order.index(row[2])):
+        found.setdefault((case_id, repeat), []).append(Score(scorers[scorer], *rest))
+    return found
+
+
+def cached_verdicts(database: Database, judge: str) -> list[Verdict]:
+    """A judge's valid verdicts, oldest first, without their reasoning."""
+    rows = database.rows(
+        """SELECT verdict_id, key, version, value, probability, anchor FROM verdicts
+           WHERE judge = ? AND value IS NOT NULL ORDER BY judged_at""",
+        judge,
+    )
+    return [
+        Verdict(verdict_id, judge, key, version, value, "", 0.0, probability, anchor)
+        for verdict_id, key, version, value, probability, anchor in rows
+    ]
+
+
+def tallies(database: Database, runs: Sequence[Run]) -> dict[str, Tally]:
+    wanted = one_of("run_id", [run.id for run in runs])
+    rows = database.rows(
+        f"""
+        WITH asked AS (
+            SELECT run_id, count(*) - count(error) AS answers, count(error) AS errors,
+                   if(bool_or(error IS NULL AND cost IS NULL), NULL, fsum(cost)) AS usd,
+                   sum(input_tokens)::BIGINT AS input_tokens, sum(output_tokens)::BIGINT AS output_tokens
+            FROM answers WHERE {wanted} GROUP BY run_id
+        ), judged AS (
+            SELECT run_id, if(bool_or(cost IS NULL), NULL, fsum(cost)) AS usd FROM verdicts WHERE {wanted} GROUP BY run_id
+        )
+        SELECT asked.run_id, answers, errors, asked.usd, if(judged.run_id IS NULL, 0.0, judged.usd),
+               input_tokens, output_tokens
+        FROM asked LEFT JOIN judged ON asked.run_id = judged.run_id
+        """
+    )
+    return {run.id: Tally() for run in runs} | {run_id: Tally(*totals) for run_id, *totals in rows}
+
+
+def flag_counts(database: Database, run: Run) -> dict[str, int]:
+    query = "SELECT flag, count(*) FROM (SELECT unnest(flags) AS flag FROM answers WHERE run_id = ?) GROUP BY flag"
+    return dict(sorted(database.rows(query, run.id)))
+
+
+def error_counts(database: Database, run: Run) -> Counter[str]:
+    query = "SELECT error, count(*) FROM answers WHERE run_id = ? AND error IS NOT NULL GROUP BY error ORDER BY error"
+    return Counter(dict(database.rows(query, run.id)))
+
+
+def unscored_counts(database: Database, run: Run) -> dict[str, tuple[int, str]]:
+    """For each metric that left answers unscored: how many, and the commonest reason."""
+    rows = database.rows(
+        f"""SELECT metric, count(*), mode(detail) FROM scores WHERE run_id = ? AND value IS NULL
+            AND {one_of("scorer", [scorer.fingerprint for scorer in run.metrics.values()])} GROUP BY metric ORDER BY metric""",
+        run.id,
+    )
+    return {metric: (count, reason or "") for metric, count, reason in rows}
+
+
+def _outcome(row: dict[str, Any]) -> Outcome:
+    if row["error"] is not None:
+        return Failure(row["error"], row["cost"])
+    usage = None
+    if row["input_tokens"] is not None:
+        usage = Usage(row["input_tokens"], row["output_tokens"], row["cached_tokens"], 0, row["reasoning_tokens"])
+    return Answer(
+        text=row["answer"] or "",
+        latency=row["latency"],
+        elapsed=row["elapsed"],
+        cost=row["cost"],
+        usage=usage,
+        finish_reason=row["finish_reason"],
+        flags=tuple(row["flags"] or ()),
+        version=row["version"] or {},
+        contexts=tuple(Passage(**passage) for passage in row["contexts"] or ()),
+        confidence=row["confidence"],
+        logprobs=tuple((token, logprob) for token, logprob in row["logprobs"] or ()),
+        tool_calls=tuple(ToolCall(**call) for call in row["tool_calls"] or ()),
+        conversation=tuple(Message(**turn) for turn in row["conversation"] or ()),
+    )

@@ -1,0 +1,85 @@
+"""Runs, and the cases that they asked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from monitor.records import Case, Message, Roster, Run, Scorer
+from monitor.store.database import Database, one_of
+from monitor.store.spool import Entry
+
+_ORDER = "started_at, finished_at, run_id"
+
+
+def run_entry(run: Run) -> Entry:
+    row = asdict(run)
+    return "runs", {"run_id": row.pop("id"), **row}
+
+
+def gold_set_entries(database: Database, cases: Sequence[Case], roster: Roster) -> Iterator[Entry]:
+    """Nothing, if this very list of cases is stored already."""
+    gold_set = roster.fingerprint
+    if database.rows("SELECT count(*) FROM gold_cases WHERE gold_set = ?", gold_set)[0][0] == len(cases):
+        return
+    for position, (case, key) in enumerate(zip(cases, roster.keys, strict=True)):
+        content = {"input": case.input, "expected": case.expected, "turns": [turn.as_dict() for turn in case.turns]}
+        yield "cases", {"case_hash": case.hash, **content, "fields": case.fields}
+        place = {"gold_set": gold_set, "case_id": case.id, "position": position}
+        yield (
+            "gold_cases",
+            {**place, "case_hash": case.hash, "pair_key": key, "tags": case.tags, "case_group": case.group},
+        )
+
+
+def find(database: Database, run_id: str) -> list[Run]:
+    """The run with this id, or else those whose id starts or ends with it."""
+    return _select(database, "run_id = ?", run_id) or _select(
+        database, "starts_with(run_id, $1) OR ends_with(run_id, '-' || $1)", run_id
+    )
+
+
+def series(database: Database, suite: str, pipeline: str) -> list[Run]:
+    """The series' finished runs, oldest first."""
+    return _select(database, "suite = ? AND pipeline = ? AND in_series AND finished_at IS NOT NULL", suite, pipeline)
+
+
+def listing(database: Database, suite: str | None = None, pipeline: str | None = None) -> list[Run]:
+    """Runs of any purpose and state, oldest first."""
+    return _select(database, "coalesce(suite = ?, true) AND coalesce(pipeline = ?, true)", suite, pipeline)
+
+
+def roster(database: Database, run: Run) -> Roster:
+    rows = database.rows(
+        "SELECT case_id, pair_key, tags, case_group FROM gold_cases WHERE gold_set = ? ORDER BY position", run.gold_set
+    )
+    ids, keys, tags, groups = ([row[i] for row in rows] for i in range(4))
+    return Roster(ids, keys, [tuple(names) for names in tags], groups)
+
+
+def cases(database: Database, run: Run, ids: Sequence[str] | None = None) -> dict[str, Case]:
+    """The run's cases as they were asked, by id."""
+    rows = database.records(
+        f"""SELECT * FROM gold_cases JOIN cases USING (case_hash)
+            WHERE gold_set = ? AND {"true" if ids is None else one_of("case_id", ids)} ORDER BY position""",
+        run.gold_set,
+    )
+    return {
+        row["case_id"]: Case(
+            id=row["case_id"],
+            input=row["input"] or "",
+            expected=row["expected"],
+            tags=tuple(row["tags"]),
+            group=row["case_group"],
+            turns=tuple(Message(**turn) for turn in row["turns"] or ()),
+            fields=row["fields"] or {},
+        )
+        for row in rows
+    }
+
+
+def _select(database: Database, condition: str, *parameters: Any) -> list[Run]:
+    rows = database.records(f"FROM runs WHERE {condition} ORDER BY {_ORDER}", *parameters)
+    return [
+        Run(id=row.pop("run_id"), scorers=tuple(Scorer(**scorer) for scorer in row.pop("scorers")), **row)
+        for row in rows
+    ]

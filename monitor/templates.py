@@ -1,0 +1,104 @@
+"""Sandboxed Jinja templates. A value is inserted once, as text: nothing in a case is ever read as a template."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
+
+import jinja2
+import jinja2.meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import AfterValidator
+
+from monitor.records import Case, as_text
+
+T = TypeVar("T")
+
+_TEXT = ImmutableSandboxedEnvironment(
+    undefined=jinja2.StrictUndefined,
+    keep_trailing_newline=True,
+    finalize=lambda value: value if isinstance(value, jinja2.Undefined) else "" if value is None else as_text(value),
+)
+_URL = _TEXT.overlay(finalize=lambda value: quote(str(value), safe=""))
+_ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)+)\}\}", re.DOTALL)
+
+
+class TemplateFailure(Exception):
+    """A template could not be filled from these variables."""
+
+
+def case_variables(case: Case) -> dict[str, Any]:
+    """A case's fields. A column such as "Order ID" is also `order_id`, and `fields["Order ID"]`."""
+    turns = [turn.as_dict() for turn in case.turns]
+    return {
+        **{re.sub(r"\W+", "_", name.strip().lower()): value for name, value in case.fields.items()},
+        **case.fields,
+        "fields": case.fields,
+        "id": case.id,
+        "input": case.input,
+        "expected": case.expected,
+        "tags": list(case.tags),
+        "turns": turns,
+        "messages": [*turns, {"role": "user", "content": case.input}],
+    }
+
+
+def render(source: str, variables: Mapping[str, Any], *, in_url: bool = False) -> str:
+    return str(_filled(_template(source, in_url), variables)) if "{" in source else source
+
+
+def render_json(shape: Any, variables: Mapping[str, Any]) -> Any:
+    """Fill every string of a JSON value. One that is a lone `{{ expression }}` keeps the expression's own type."""
+    if isinstance(shape, dict):
+        return {key: render_json(item, variables) for key, item in shape.items()}
+    if isinstance(shape, list):
+        return [render_json(item, variables) for item in shape]
+    if not isinstance(shape, str):
+        return shape
+    expression = _expression(shape)
+    return render(shape, variables) if expression is None else _filled(expression, variables)
+
+
+def variables_in(shape: Any) -> set[str]:
+    return {name for source in _strings(shape) for name in jinja2.meta.find_undeclared_variables(_TEXT.parse(source))}
+
+
+def _filled(template: Callable[[Mapping[str, Any]], Any], variables: Mapping[str, Any]) -> Any:
+    try:
+        value = template(variables)
+        return str(value) if isinstance(value, jinja2.Undefined) else value
+    except Exception as error:  # a filter raises whatever it likes
+        raise TemplateFailure(str(error)) from error
+
+
+@functools.lru_cache(maxsize=1024)
+def _template(source: str, in_url: bool) -> Callable[[Mapping[str, Any]], str]:
+    return (_URL if in_url else _TEXT).from_string(source).render
+
+
+@functools.lru_cache(maxsize=1024)
+def _expression(source: str) -> Callable[[Mapping[str, Any]], Any] | None:
+    match = _ONE_EXPRESSION.fullmatch(source)
+    return _TEXT.compile_expression(match[1].strip("-+"), undefined_to_none=False) if match else None
+
+
+def _strings(shape: Any) -> Iterator[str]:
+    if isinstance(shape, str):
+        yield shape
+    elif isinstance(shape, dict | list):
+        for item in shape.values() if isinstance(shape, dict) else shape:
+            yield from _strings(item)
+
+
+def compiles(shape: T) -> T:
+    for source in _strings(shape):
+        try:
+            _template(source, False)
+        except jinja2.TemplateSyntaxError as error:
+            raise ValueError(f"the template is broken ({error.message}). Write a field like {{{{ input }}}}") from None
+    return shape
+
+
+Template = Annotated[str, AfterValidator(compiles)]
+JsonTemplate = Annotated[Any, AfterValidator(compiles)]

@@ -1,0 +1,74 @@
+"""Finds and calls the functions that users name as `module:function`."""
+
+import asyncio
+import contextlib
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from monitor.errors import InputError, excerpt
+
+
+def _is_reference(reference: str) -> str:
+    module, _, function = reference.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        raise ValueError(f'"{reference}" doesn\'t name a function. Write it like my_package.module:function')
+    return reference
+
+
+FunctionName = Annotated[str, AfterValidator(_is_reference)]
+
+
+def find(reference: str, root: Path) -> Callable[..., Any]:
+    """The function, from the workspace's folder or from an installed package."""
+    module, _, names = reference.partition(":")
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+    importlib.invalidate_caches()
+    try:
+        found: Any = importlib.import_module(module)
+        for name in names.split("."):
+            found = getattr(found, name)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f'"{reference}" could not be loaded ({described(error)}). Put the module beside monitor.yaml, or install it.'
+        ) from error
+    if not callable(found):
+        raise InputError(f'"{reference}" is not a function. Name one.')
+    return found  # type: ignore[no-any-return]
+
+
+async def call(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """Await a function of either kind. A plain one gets a daemon thread, so that one that hangs can be left behind."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments, **named)
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[Any] = loop.create_future()
+
+    def settle(setter: Callable[[Any], None], value: Any) -> None:
+        if not future.done():
+            setter(value)
+
+    def work() -> None:
+        try:
+            outcome = future.set_result, function(*arguments, **named)
+        except (SystemExit, StopIteration) as error:  # a future can carry neither
+            outcome = future.set_exception, RuntimeError(described(error))
+        except Exception as error:
+            outcome = future.set_exception, error
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(settle, *outcome)
+
+    threading.Thread(target=work, daemon=True).start()
+    result = await future
+    return await result if inspect.isawaitable(result) else result
+
+
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {excerpt(str(error))}"
