@@ -1,0 +1,39 @@
+# A goldwatch workspace. Paths are relative to this file, and ${VAR} reads the environment or .env.
+# The starter runs on a CPU with no key. Its models need goldwatch's "local" extra.
+
+models:
+  small:
+    provider: local
+    name: google/flan-t5-base
+    max_tokens: 32
+    price: {per_hour: 0.10}   # an example: put in what this machine costs you
+  embedded_judge:
+    provider: local
+    name: google/flan-t5-large
+    price: {per_hour: 0.10}
+  # A hosted judge agrees with people more often, and reads long answers better:
+  # grader: {provider: openai, name: gpt-4o-mini, temperature: 0}
+  # llama: {provider: ollama, name: "llama3.2:3b", temperature: 0, price: {per_hour: 1.172}}
+
+pipelines:
+  rag:
+    kind: rag
+    model: small
+    documents: gold_sets/handbook
+    chunk_size: 300
+    top_k: 2
+    prompt: "Read this and answer the question.\n\n{{ context }}\n\nQuestion: {{ input }}"
+  # Your own service:
+  # prod:
+  #   kind: http
+  #   url: "${RAG_URL}/ask"
+  #   body: {question: "{{ input }}"}
+  #   answer: data.answer
+
+suites:
+  handbook:
+    gold_set: gold_sets/handbook.csv
+    metrics: [exact_match, token_f1]
+    judges: {truthfulness: embedded_judge, informativeness: embedded_judge}
+    require:
+      truthful_and_informative: {min: 0.70, max_drop: 0.05}

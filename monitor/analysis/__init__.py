@@ -1,0 +1,1 @@
+"""From stored results to findings. Nothing here calls a model."""

@@ -1,0 +1,120 @@
+"""Single cases, with all that is stored about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitor.analysis.figures import Panel
+from monitor.errors import InputError, suggestion
+from monitor.records import (
+    BOTH,
+    BOTH_NEEDS,
+    VALID_RATE,
+    Answer,
+    Case,
+    Failure,
+    Message,
+    Outcome,
+    Passage,
+    Run,
+    Score,
+    ToolCall,
+)
+from monitor.store import results, runs
+from monitor.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    value: float | None
+    reasoning: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseResult:
+    """One asking of one case. `answer` is the raw text; `extracted` is what metrics saw, if that differs."""
+
+    id: str
+    repeat: int
+    input: str
+    turns: tuple[Message, ...]
+    expected: Any
+    tags: tuple[str, ...]
+    answer: str | None
+    extracted: str | None
+    error: str | None
+    contexts: tuple[Passage, ...]
+    tool_calls: tuple[ToolCall, ...]
+    flags: tuple[str, ...]
+    latency: float | None
+    cost: float | None
+    confidence: float | None
+    scores: Mapping[str, Grade]
+
+    def why(self, metric: str) -> str | None:
+        """The metric's own reasoning, or that of the judge which said no."""
+        names = BOTH_NEEDS if metric == BOTH else (metric,)
+        grades = [self.scores[name] for name in names if name in self.scores]
+        return min(grades, key=lambda grade: grade.value or 0).reasoning if grades else self.error
+
+
+def case_results(store: Database, run: Run, ids: Sequence[str]) -> list[CaseResult]:
+    """In the order of `ids`, each with its repeats."""
+    cases, outcomes, scores = (
+        runs.cases(store, run, ids),
+        results.outcomes(store, run, ids),
+        results.scores(store, run, ids),
+    )
+    return [
+        _result(cases[case_id], repeat, outcomes[case_id, repeat], scores.get((case_id, repeat), []))
+        for case_id in ids
+        for repeat in range(run.repeats)
+        if (case_id, repeat) in outcomes
+    ]
+
+
+def one_case(store: Database, run: Run, case_id: str) -> list[CaseResult]:
+    ids = runs.roster(store, run).ids
+    if case_id not in ids:
+        cure = suggestion(case_id, ids) if len(ids) <= 20 else f"List them with `goldwatch show {run.id} --cases`."
+        raise InputError(f'Run {run.id} has no case "{case_id}". {cure}')
+    found = case_results(store, run, [case_id])
+    if not found:
+        raise InputError(f'Run {run.id} stopped before it asked "{case_id}". Resume it first.')
+    return found
+
+
+def worst_first(store: Database, run: Run, metric: str | None = None) -> list[str]:
+    """The ids of the run's cases by one metric, its headline by default. Cases without a score lead."""
+    if metric is not None and metric not in run.metrics:
+        raise InputError(f'Run {run.id} has no metric "{metric}". {suggestion(metric, run.metrics)}')
+    scorer = run.metrics[metric] if metric else next(iter(run.metrics.values()))
+    roster = runs.roster(store, run)
+    scores = Panel.load(store, [run], scorer, roster.keys).values[0] * (1 if scorer.higher_is_better else -1)
+    return [roster.ids[i] for i in np.argsort(np.nan_to_num(scores, nan=-np.inf), kind="stable")]
+
+
+def _result(case: Case, repeat: int, outcome: Outcome, scores: Sequence[Score]) -> CaseResult:
+    answer = outcome if isinstance(outcome, Answer) else Answer("", cost=outcome.cost)
+    details = {score.scorer.name: score.detail for score in scores}
+    extracted = details.pop(VALID_RATE, None)
+    return CaseResult(
+        id=case.id,
+        repeat=repeat,
+        input=case.input,
+        turns=answer.conversation or case.turns,
+        expected=case.expected,
+        tags=case.tags,
+        answer=None if isinstance(outcome, Failure) else answer.text,
+        extracted=extracted,
+        error=outcome.error if isinstance(outcome, Failure) else None,
+        contexts=answer.contexts,
+        tool_calls=answer.tool_calls,
+        flags=answer.flags,
+        latency=answer.latency,
+        cost=answer.cost,
+        confidence=answer.confidence,
+        scores={score.scorer.name: Grade(score.value, details.get(score.scorer.name)) for score in scores},
+    )

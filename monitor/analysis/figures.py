@@ -1,0 +1,195 @@
+"""One metric's scores over some runs and cases, and the estimates that they give."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.records import COST_PER_LABEL, Roster, Run, Scorer, finite
+from monitor.stats import intervals, paired
+from monitor.stats.intervals import TAIL, Floats, Interval, Ints
+from monitor.stats.pooled import Parts
+from monitor.store import panels
+from monitor.store.database import Database
+
+Mask = NDArray[np.bool_]
+
+_QUANTILES = {"p50": 0.5, "p95": 0.95}
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure with its 95% interval, from `n` cases. None is unknown, or an end that the data can't bound."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """After minus before, on the `n` cases that both runs scored. `worse` and `better` count cases."""
+
+    before: float | None
+    after: float | None
+    delta: float | None
+    low: float | None
+    high: float | None
+    p_value: float | None
+    worse: int
+    better: int
+    n: int
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    """A row for each run and a column for each case. A cell is the mean over repeats, or NaN if there is no score."""
+
+    scorer: Scorer
+    values: Floats
+    counts: Floats  # the repeats behind each cell
+    parts: Parts | None = None
+
+    @classmethod
+    def load(cls, store: Database, runs: Sequence[Run], scorer: Scorer, keys: Sequence[str]) -> "Panel":
+        shape = len(runs), len(keys)
+        parts = None
+        if scorer.kind.startswith("pooled"):
+            cells = panels.parts(store, runs, scorer, keys)
+            labels = np.unique(cells.columns["label"], return_inverse=True)[1]
+            parts = Parts(cells.run, cells.case, labels, cells.columns["top"], cells.columns["bottom"])
+        if parts and scorer == COST_PER_LABEL:
+            run, case, scores = parts.run, parts.case, parts.top
+        else:
+            cells = panels.values(store, runs, scorer, keys)
+            run, case, scores = cells.run, cells.case, cells.columns["value"]
+        counts, sums = np.zeros(shape), np.zeros(shape)
+        np.add.at(counts, (run, case), 1)
+        np.add.at(sums, (run, case), scores)
+        if parts:
+            repeats = counts[parts.run, parts.case]
+            parts = replace(parts, top=parts.top / repeats, bottom=parts.bottom / repeats)
+        return cls(scorer, np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0), counts, parts)
+
+    @property
+    def scored(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    def rows(self, chosen: Sequence[int] | Ints) -> "Panel":
+        parts = self.parts
+        if parts:
+            position = np.full(len(self.values), -1)
+            position[chosen] = np.arange(len(chosen))
+            parts = replace(parts, run=position[parts.run]).where(position[parts.run] >= 0)
+        return Panel(self.scorer, self.values[chosen], self.counts[chosen], parts)
+
+    def only(self, kept: Mask) -> "Panel":
+        """The same shape, with the scores outside `kept` (a mask of cases, or of cells) removed."""
+        cells = np.broadcast_to(kept, self.values.shape)
+        parts = self.parts.where(cells[self.parts.run, self.parts.case]) if self.parts else None
+        return Panel(self.scorer, np.where(cells, self.values, np.nan), self.counts * cells, parts)
+
+    def figure(self) -> float | None:
+        """The metric over all the cells."""
+        scores = self.values[self.scored]
+        if not len(scores):
+            return None
+        if self.parts:
+            ratio = self.parts.figure()
+            return math.sqrt(ratio) if ratio is not None and self.scorer.kind == "pooled_root" else ratio
+        level = _QUANTILES.get(self.scorer.kind)
+        return float(scores.mean() if level is None else np.quantile(scores, level))
+
+    def pulls(self) -> Floats:
+        """Cell values whose mean rises and falls with the figure, so that tests made for means serve every metric."""
+        if self.parts:
+            return np.where(self.scored, self.parts.pulls(self.values.shape, int(self.scored.sum())), np.nan)
+        if self.scorer.kind in _QUANTILES and (quantile := self.figure()) is not None:
+            return np.where(self.scored, np.sign(self.values - quantile), np.nan)
+        return self.values
+
+    @property
+    def step(self) -> float | None:
+        """How far one case's pull can move, if there is a limit."""
+        if not self.scorer.is_fraction:
+            return None
+        return self.parts.leverage(int(self.scored.sum())) if self.parts else 1.0
+
+
+def tag_masks(roster: Roster) -> dict[str, Mask]:
+    masks: dict[str, Mask] = defaultdict(lambda: np.zeros(len(roster.ids), dtype=bool))
+    for position, tags in enumerate(roster.tags):
+        for tag in tags:
+            masks[tag][position] = True
+    return dict(sorted(masks.items()))
+
+
+def estimate(panel: Panel, units: Ints) -> Estimate:
+    """For a panel of one run."""
+    value, n = panel.figure(), int(panel.scored.sum())
+    if value is None:
+        return Estimate(None, None, None, n)
+    low, high = interval(panel, units)
+    return Estimate(value, finite(low), finite(high), n)
+
+
+def interval(panel: Panel, units: Ints, tail: float = TAIL) -> Interval:
+    """For a panel of one run that has a figure."""
+    kind, scored, value = panel.scorer.kind, panel.scored[0], panel.figure()
+    assert value is not None
+    units = units[scored]
+    if kind == "rate":
+        return intervals.wilson(value, intervals.effective_count(units), tail)
+    if kind in _QUANTILES:
+        ends = intervals.quantile_interval(
+            panel.values[0, scored], _QUANTILES[kind], intervals.effective_count(units), tail
+        )
+        return min(ends[0], value), max(ends[1], value)
+    room = None if panel.step is None else (panel.step * value, panel.step * (1 - value))
+    power = 2 if kind == "pooled_root" else 1
+    low, high = intervals.around(value**power, panel.pulls()[0, scored], units, room, tail)
+    return max(0.0, low) ** (1 / power), min(1.0 if room else math.inf, high) ** (1 / power)
+
+
+def change(panel: Panel, units: Ints) -> Change:
+    """For a panel of two runs: before, then after."""
+    both = panel.scored[0] & panel.scored[1]
+    panel = panel.only(both)
+    before, after = (panel.rows([row]).figure() for row in (0, 1))
+    gains = improvements(panel)[both]
+    counts = int((gains < 0).sum()), int((gains > 0).sum()), int(both.sum())
+    if before is None or after is None:
+        return Change(before, after, None, None, None, None, *counts)
+    low, high = difference_interval(panel, units)
+    p_value = paired.sign_flip_p(np.diff(panel.pulls()[:, both], axis=0)[0], units[both])
+    return Change(before, after, after - before, finite(low), finite(high), p_value, *counts)
+
+
+def improvements(panel: Panel) -> Floats:
+    """How much better each case scored in the last row than in the first. Rounding noise is no change."""
+    differences: Floats = panel.values[-1] - panel.values[0]
+    differences[np.abs(differences) < 1e-12] = 0
+    return differences if panel.scorer.higher_is_better else -differences
+
+
+def difference_interval(panel: Panel, units: Ints, tail: float = TAIL) -> Interval:
+    """For a panel of two runs that scored the same cases."""
+    kind, both = panel.scorer.kind, panel.scored[0]
+    first, second = panel.rows([0]), panel.rows([1])
+    before, after = first.figure(), second.figure()
+    assert before is not None and after is not None
+    if kind in _QUANTILES:
+        return paired.combined(before, interval(first, units, tail), after, interval(second, units, tail))
+    differences = (second.pulls() - first.pulls())[0, both]
+    units = units[both]
+    if kind == "rate" and len(set(units)) == len(units) and np.isin(differences, (-1, 0, 1)).all():
+        return paired.tango((differences > 0).sum(), (differences < 0).sum(), len(units), tail)
+    if kind == "pooled_root" and before + after > 0:
+        differences /= before + after
+    step = first.step
+    low, high = intervals.around(after - before, differences, units, None if step is None else (step, step), tail)
+    return (low, high) if step is None else (max(-1.0, low), min(1.0, high))

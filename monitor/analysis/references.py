@@ -1,0 +1,42 @@
+"""From what a user types for a run to that run."""
+
+import re
+
+from monitor.errors import InputError, suggestion
+from monitor.records import Run
+from monitor.store import runs
+from monitor.store.database import Database
+
+_SERIES = re.compile(r"([^/]+)/([^/~@]+)(?:~(\d+)|(@baseline))?")
+
+
+def resolve(store: Database, reference: str) -> Run:
+    """A run id or one end of it, SUITE/PIPELINE, or SUITE/PIPELINE~N."""
+    match = _SERIES.fullmatch(reference)
+    if match is None:
+        found = runs.find(store, reference) if reference else []
+        if len(found) == 1:
+            return found[0]
+        problem = f"{len(found)} runs have an id like" if found else "No run has the id"
+        raise InputError(f'{problem} "{reference}". Give an id from `goldwatch runs`, or SUITE/PIPELINE[~N|@baseline].')
+    suite, pipeline, back, _ = match.groups()
+    series = series_of(store, suite, pipeline)
+    if int(back or 0) >= len(series):
+        raise InputError(
+            f"{reference} goes too far back: the series has {len(series)}. Go back at most ~{len(series) - 1}."
+        )
+    return series[-1 - int(back or 0)]
+
+
+def series_of(store: Database, suite: str, pipeline: str) -> list[Run]:
+    """The series' runs, of which there must be one."""
+    if series := runs.series(store, suite, pipeline):
+        return series
+    name, known = f"{suite}/{pipeline}", {run.series for run in runs.listing(store)}
+    if name in known:
+        raise InputError(
+            f"{name} has no full, finished run: --limit, --set, gate and sweep runs stay out of a series. "
+            "Give an id from `goldwatch runs`."
+        )
+    cure = f" {suggestion(name, known)}" if known else ""
+    raise InputError(f"{name} has no runs. Make one with `goldwatch run {suite} {pipeline}`.{cure}")

@@ -1,0 +1,92 @@
+"""One run's figures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from monitor.analysis.figures import Estimate, Panel, estimate
+from monitor.records import COST_PER_LABEL, PRIVATE, Purpose, Run, Scorer, Status
+from monitor.stats.intervals import units_of
+from monitor.store import results, runs
+from monitor.store.database import Database
+
+_FLAGS = {
+    "cut_off": "Answers cut off at the token limit: {}. They were scored as they are; raise max_tokens if they matter.",
+    "prompt_truncated": "Prompts that the server cut to fit its context: {}. Raise num_ctx, or shorten them.",
+    "refused": "Answers that the model refused: {}.",
+}
+_MOST_ERRORS_TOLD = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """US dollars. Judges are beside the cost per label, not in it."""
+
+    pipeline_usd: float | None
+    judge_usd: float | None
+    per_label_usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    """`errors` and `unscored` count answers, so each repeat of a case. A metric's `n` counts cases."""
+
+    run_id: str
+    suite: str
+    pipeline: str
+    purpose: Purpose
+    status: Status
+    started_at: datetime
+    finished_at: datetime | None
+    cases: int
+    repeats: int
+    errors: int
+    unscored: Mapping[str, int]
+    flags: Mapping[str, int]
+    metrics: Mapping[str, Estimate]
+    cost: Cost
+    version: Mapping[str, str]
+    git_commit: str | None
+    warnings: tuple[str, ...]
+    scorers: Mapping[str, Scorer] = field(repr=False, metadata=PRIVATE)
+
+
+def summarise(store: Database, run: Run) -> RunSummary:
+    roster = runs.roster(store, run)
+    units = units_of(roster.groups)
+    metrics = {
+        name: estimate(Panel.load(store, [run], scorer, roster.keys), units) for name, scorer in run.metrics.items()
+    }
+    tally = results.tallies(store, [run])[run.id]
+    unscored, flags = results.unscored_counts(store, run), results.flag_counts(store, run)
+    warnings = []
+    if run.finished_at is None:
+        warnings.append(
+            f"The run has not finished: {tally.answers + tally.errors} of {run.cases * run.repeats} were asked."
+        )
+    errors = results.error_counts(store, run).most_common(_MOST_ERRORS_TOLD)
+    warnings += [f"Error on {count}: {error}" for error, count in errors]
+    warnings += [
+        f"Unscored by {name}, and left out of its figure: {count} ({why})." for name, (count, why) in unscored.items()
+    ]
+    warnings += [_FLAGS[flag].format(count) for flag, count in flags.items() if flag in _FLAGS]
+    return RunSummary(
+        run_id=run.id,
+        suite=run.suite,
+        pipeline=run.pipeline,
+        purpose=run.purpose,
+        status=run.status,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+        cases=run.cases,
+        repeats=run.repeats,
+        errors=tally.errors,
+        unscored={name: count for name, (count, _) in unscored.items()},
+        flags=flags,
+        metrics=metrics,
+        cost=Cost(tally.pipeline_usd, tally.judge_usd, metrics[COST_PER_LABEL.name].value),
+        version=run.version,
+        git_commit=run.git_commit,
+        warnings=tuple(warnings),
+        scorers=run.metrics,
+    )

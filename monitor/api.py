@@ -1,0 +1,83 @@
+"""The main job as functions. Each works on the workspace at or above `workspace`, by default the current folder."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from monitor.analysis import comparison
+from monitor.analysis.comparison import Comparison
+from monitor.analysis.figures import Change, Estimate
+from monitor.analysis.references import resolve
+from monitor.analysis.summary import RunSummary, summarise
+from monitor.records import Case
+from monitor.runner import start
+from monitor.workspace.config import Workspace
+from monitor.workspace.location import find_root, open_store
+
+__all__ = ["Case", "Change", "Comparison", "Estimate", "RunSummary", "compare", "run", "run_async", "show"]
+
+
+async def run_async(
+    suite: str,
+    pipeline: str,
+    *,
+    workspace: Path | str | None = None,
+    limit: int | None = None,
+    repeats: int = 1,
+    resume: bool = False,
+    max_cost: float | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> RunSummary:
+    """Replay a suite through a pipeline, and store the results. `overrides` are what `--set` gives."""
+    loaded = Workspace.load(workspace)
+    order = start.Order(suite, pipeline, limit=limit, repeats=repeats, changes=overrides or {})
+    finished = await start.run(loaded, order, resume=resume, max_cost=max_cost)
+    return summarise(loaded.store, finished)
+
+
+def run(
+    suite: str,
+    pipeline: str,
+    *,
+    workspace: Path | str | None = None,
+    limit: int | None = None,
+    repeats: int = 1,
+    resume: bool = False,
+    max_cost: float | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> RunSummary:
+    """`run_async`, waited for. It also works where an event loop is running, as in a notebook."""
+    work = run_async(
+        suite,
+        pipeline,
+        workspace=workspace,
+        limit=limit,
+        repeats=repeats,
+        resume=resume,
+        max_cost=max_cost,
+        overrides=overrides,
+    )
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)
+
+
+def show(run: str, *, workspace: Path | str | None = None) -> RunSummary:
+    """A stored run's figures. `run` is an id, or a reference such as "faq/prod~1"."""
+    store = open_store(find_root(workspace))
+    return summarise(store, resolve(store, run))
+
+
+def compare(
+    before: str, after: str, *, workspace: Path | str | None = None, metric: str | None = None, examples: int = 10
+) -> Comparison:
+    """Two stored runs, paired case by case. Tags and examples are about `metric`, by default the headline."""
+    store = open_store(find_root(workspace))
+    return comparison.compare(store, resolve(store, before), resolve(store, after), metric, examples)

@@ -1,0 +1,75 @@
+"""The arguments, output and progress bar that commands share."""
+
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from monitor.reporting.terminal.page import Page
+    from monitor.store.database import Database
+
+T = TypeVar("T")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Suite = Annotated[str, typer.Argument(metavar="SUITE", help="A suite in monitor.yaml.")]
+Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help="A pipeline in monitor.yaml.")]
+RunReference = Annotated[
+    str, typer.Argument(help="A run id, SUITE/PIPELINE (its latest run), SUITE/PIPELINE~1 or SUITE/PIPELINE@baseline.")
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the pipeline (or model.KEY) for this run."),
+]
+MaxCost = Annotated[
+    float | None, typer.Option(min=0, metavar="USD", help="Stop before spending more, judges included.")
+]
+
+
+def store() -> "Database":
+    from monitor.workspace.location import find_root, open_store
+
+    return open_store(find_root())
+
+
+def emit(finding: T, as_json: bool, show: Callable[["Page", T], None]) -> None:
+    if as_json:
+        from monitor.reporting.as_json import dumps
+
+        print(dumps(finding))
+    else:
+        from monitor.reporting.terminal.page import Page
+
+        show(Page(), finding)
+
+
+def say(finding: object, as_json: bool, text: str) -> None:
+    emit(finding, as_json, lambda page, _: page.line(text))
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run it to its end. What a user's function prints goes to standard error, where it can't spoil the JSON."""
+    import asyncio
+
+    with redirect_stdout(sys.stderr):
+        return asyncio.run(work)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Drawn on standard error, and only on a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,85 @@
+"""The `goldwatch` command: its table of commands, and how errors become exit codes."""
+
+import functools
+import json
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from monitor.cli import data, reading, running, setup
+from monitor.errors import GoldwatchError
+from monitor.redaction import redact
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "init": setup.init,
+    "check": setup.check,
+    "run": running.run,
+    "runs": reading.runs,
+    "show": reading.show,
+    "compare": reading.compare,
+    "sql": data.sql,
+    "export": data.export,
+}
+_GROUPS: dict[str, str] = {}
+
+app = typer.Typer(name="goldwatch", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"goldwatch {version('goldwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _goldwatch(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A regression monitor for LLM pipelines. Commands work on the monitor.yaml at or above the current folder."""
+
+
+def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Exit code 1 means that the pipeline got worse, so nothing else may end with it: not even a bug."""
+
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            return command(**arguments)
+        except (typer.Exit, typer.BadParameter, BrokenPipeError):
+            raise
+        except GoldwatchError as error:
+            message, code = str(error), error.exit_code
+        except (KeyboardInterrupt, typer.Abort):
+            message, code = "Interrupted.", 4
+        except OSError as error:
+            message, code = f"{error}. Check the path, its permissions and the free space.", 4
+        except Exception:
+            message, code = f"{traceback.format_exc()}This is a fault in goldwatch. Please report it.", 4
+        from monitor.reporting.terminal.page import harmless
+
+        print(harmless(message), file=sys.stderr)
+        if arguments.get("as_json"):
+            print(json.dumps({"error": redact(message)}))
+        raise typer.Exit(code)
+
+    return guarded
+
+
+_groups = {"": app}
+for _name, _command in _COMMANDS.items():
+    _group, _, _word = _name.rpartition(" ")
+    if _group not in _groups:
+        _groups[_group] = typer.Typer(no_args_is_help=True, help=_GROUPS[_group])
+        app.add_typer(_groups[_group], name=_group)
+    _groups[_group].command(_word)(_reporting_errors(_command))
+
+
+def main() -> None:
+    app()

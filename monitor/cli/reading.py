@@ -1,0 +1,74 @@
+"""`runs`, `show` and `compare`."""
+
+from typing import Annotated
+
+import typer
+
+from monitor.cli import console
+from monitor.cli.console import AsJson, RunReference
+
+Metric = Annotated[str | None, typer.Option(help="The metric to list cases by. The default is the suite's headline.")]
+
+
+def runs(
+    suite: Annotated[str | None, typer.Argument(help="Only this suite's.")] = None,
+    pipeline: Annotated[str | None, typer.Argument(help="Only this pipeline's.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="How many. The default is 20, or all with --json.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, the newest first."""
+    from monitor.analysis.listing import list_runs
+    from monitor.reporting.terminal.listing import listing
+
+    console.emit(list_runs(console.store(), suite, pipeline, limit or (None if as_json else 20)), as_json, listing)
+
+
+def show(
+    run: RunReference,
+    case: Annotated[str | None, typer.Option(metavar="ID", help="Show one case in full.")] = None,
+    cases: Annotated[bool, typer.Option("--cases", help="List every case, the worst first.")] = False,
+    metric: Metric = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a run's figures, its cases, or one case with its passages and the judges' reasoning."""
+    from monitor.analysis.cases import case_results, one_case, worst_first
+    from monitor.analysis.references import resolve
+    from monitor.analysis.summary import summarise
+    from monitor.reporting.as_json import plain
+    from monitor.reporting.terminal import runs as terminal
+    from monitor.reporting.terminal.page import Page
+
+    store = console.store()
+    found = resolve(store, run)
+    summary = summarise(store, found)
+    if case is None and not cases and metric is None:
+        return console.emit(summary, as_json, terminal.summary)
+    results = (
+        case_results(store, found, worst_first(store, found, metric)) if case is None else one_case(store, found, case)
+    )
+
+    def write(page: Page, _: object) -> None:
+        if case is None:
+            terminal.case_list(page, summary, results, metric or next(iter(summary.metrics)))
+        else:
+            for result in results:
+                terminal.case(page, summary, result)
+
+    return console.emit(plain(summary) | {"results": results}, as_json, write)
+
+
+def compare(
+    before: RunReference,
+    after: RunReference,
+    metric: Metric = None,
+    examples: Annotated[int, typer.Option(min=0, help="How many worse, and better, cases to list.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two runs case by case."""
+    from monitor.analysis import comparison
+    from monitor.analysis.references import resolve
+    from monitor.reporting.terminal import comparison as terminal
+
+    store = console.store()
+    found = comparison.compare(store, resolve(store, before), resolve(store, after), metric, examples)
+    console.emit(found, as_json, terminal.comparison)

@@ -1,0 +1,103 @@
+"""One HTTP exchange, with TLS, proxies and a size limit."""
+
+import functools
+import json
+import ssl
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from monitor.errors import CallError, InputError, excerpt
+from monitor.pipelines.http.settings import Tls
+from monitor.records import Number
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    content_type: str
+    text: str
+
+    def json(self) -> Any:
+        return parse_json(self.text)
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError unless `text` is JSON."""
+    try:
+        return json.loads(text, parse_float=Number.parse, parse_constant=lambda _: None)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+class Transport:
+    def __init__(self, name: str, tls: Tls, max_bytes: int) -> None:
+        self._name = name
+        self._max_bytes = max_bytes
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=_context(name, tls)),
+            timeout=aiohttp.ClientTimeout(),  # the call policy keeps the time
+            cookie_jar=aiohttp.DummyCookieJar(),  # a session cookie would carry one case into the next
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, method: str, url: str, headers: Mapping[str, str], **content: Any) -> Reply:
+        """Redirects aren't followed: they would take the case and its token to an address that nobody configured."""
+        address = urlsplit(url)
+        proxy = _proxy(address.scheme, address.hostname or "")
+        try:
+            async with self._session.request(
+                method, url, headers=headers, allow_redirects=False, proxy=proxy, **content
+            ) as response:
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > self._max_bytes:
+                        raise CallError(f"the reply is over {self._max_bytes:,} bytes (max_reply_bytes)")
+                return Reply(response.status, response.headers, response.content_type, _decoded(body, response.charset))
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise InputError(
+                f'Pipeline "{self._name}": the certificate of {address.hostname} is not trusted '
+                f"({excerpt(str(error.certificate_error))}). For a company CA, set tls: {{ca_file: PATH}}."
+            ) from error
+        except ValueError as error:
+            raise CallError(f"the request could not be sent: {excerpt(str(error))}") from error
+        except (aiohttp.ClientError, OSError) as error:
+            cause = excerpt(str(error)) or type(error).__name__
+            raise CallError(f"no reply from {address.hostname}: {cause}", retryable=True) from error
+
+
+def _decoded(body: bytearray, charset: str | None) -> str:
+    try:
+        return body.decode(charset or "utf-8", errors="replace").removeprefix("\ufeff")
+    except LookupError:
+        return body.decode(errors="replace")
+
+
+@functools.cache
+def _proxy(scheme: str, host: str) -> str | None:
+    """Looked up once: aiohttp's own `trust_env` does it, in a thread, for every request."""
+    return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme)
+
+
+def _context(name: str, tls: Tls) -> ssl.SSLContext | bool:
+    if tls == Tls():
+        return True
+    context = ssl.create_default_context()
+    setting = "ca_file"
+    try:
+        if tls.ca_file:
+            context.load_verify_locations(tls.ca_file)
+        setting = "cert_file or key_file"
+        if tls.cert_file:
+            context.load_cert_chain(tls.cert_file, tls.key_file, lambda: tls.key_password or "")
+    except OSError as error:
+        raise InputError(f'Pipeline "{name}": its {setting} did not load ({error}). Give a PEM file.') from error
+    return context

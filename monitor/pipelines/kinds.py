@@ -1,0 +1,16 @@
+"""The kinds of pipeline, by the name that monitor.yaml uses."""
+
+from monitor.pipelines.http.settings import HttpSettings
+from monitor.pipelines.pipeline import PipelineSettings
+from monitor.pipelines.prompt import PromptSettings
+from monitor.pipelines.python import PythonSettings
+from monitor.pipelines.rag import RagSettings
+from monitor.pipelines.recorded import RecordedSettings
+
+PIPELINES: dict[str, type[PipelineSettings]] = {
+    "http": HttpSettings,
+    "prompt": PromptSettings,
+    "rag": RagSettings,
+    "python": PythonSettings,
+    "recorded": RecordedSettings,
+}

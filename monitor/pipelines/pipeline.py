@@ -1,0 +1,52 @@
+"""What every kind of pipeline offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from monitor.errors import CallError
+from monitor.providers.model import Model
+from monitor.records import Answer, Case, Failure, Outcome
+from monitor.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    """An open pipeline. `answer` raises CallError when there is none."""
+
+    answer: Callable[[Case, int], Awaitable[Answer]]  # the case, and which repeat this is
+    concurrency: int
+    priced: bool  # whether an answer's cost can be known
+    live: bool = True  # False if answers are only read back: asking spends nothing, and asking again shows nothing
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
+
+    async def ask(self, case: Case, repeat: int = 0) -> Outcome:
+        try:
+            return await self.answer(case, repeat)
+        except CallError as error:
+            return Failure(str(error), error.cost)
+
+
+class Resources(Protocol):
+    """What a pipeline may use. Whatever it pushes on `cleanup` is closed when the work ends."""
+
+    root: Path
+    state: Path
+    cleanup: AsyncExitStack
+
+    def model(self, name: str) -> Model[Any]: ...
+
+
+class PipelineSettings(Settings, ABC):
+    kind: str
+
+    @abstractmethod
+    async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
+        """Check that every case can be asked, raising InputError if not, and then get ready to answer."""
+
+    def models(self) -> dict[tuple[str, ...], str]:
+        """The models that it uses, by the key that names each."""
+        return {}

@@ -1,0 +1,64 @@
+"""The user's own function."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from monitor import user_code
+from monitor.errors import CallError, InputError
+from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
+from monitor.pipelines.reported import reported_answer
+from monitor.providers.policy import CallSettings, Policy
+from monitor.records import Answer, Case
+from monitor.templates import case_variables
+
+
+class PythonSettings(PipelineSettings, CallSettings):
+    function: user_code.FunctionName
+    vars: dict[str, Any] = Field(default_factory=dict)
+    concurrency: int = Field(default=1, ge=1, le=4096)  # the function may not be safe to call twice at once
+
+    async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
+        function = user_code.find(self.function, resources.root)
+        signature = inspect.signature(function)
+        first, *others = list(signature.parameters) or [""]
+
+        def arguments(case: Case) -> tuple[Any, dict[str, Any]]:
+            offered = case_variables(case) | self.vars | {"vars": self.vars, "case": case}
+            return case if first == "case" else case.input, {key: offered[key] for key in others if key in offered}
+
+        for case in cases:
+            subject, named = arguments(case)
+            try:
+                signature.bind(subject, **named)
+            except TypeError as error:
+                raise InputError(
+                    f'{case.place}: pipeline "{name}" can\'t call {self.function}: {error}. '
+                    "Its first parameter gets the input; name any other after a column or a var."
+                ) from None
+        policy = Policy(self)
+
+        async def answer(case: Case, repeat: int) -> Answer:
+            subject, named = arguments(case)
+
+            async def attempt() -> Answer:
+                try:
+                    result = await user_code.call(function, subject, **named)
+                except Exception as error:
+                    passing = isinstance(error, ConnectionError | TimeoutError)
+                    raise CallError(user_code.described(error), retryable=passing) from error
+                return _answer(result)
+
+            return await policy.answer(attempt)
+
+        return Pipeline(answer, self.concurrency, priced=True)
+
+
+def _answer(result: Any) -> Answer:
+    """A mapping with the key "answer" describes the answer. Any other value is the answer."""
+    parts = result if isinstance(result, Mapping) and "answer" in result else {"answer": result}
+    if parts["answer"] is None:
+        raise CallError("the function returned no answer")
+    return reported_answer(parts)

@@ -1,0 +1,103 @@
+"""Retrieval from a Chroma index, and then a prompt."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from monitor.errors import InputError, shown
+from monitor.pipelines.pipeline import Pipeline, Resources
+from monitor.pipelines.prompt import PromptSettings
+from monitor.pipelines.rendering import try_on_all
+from monitor.providers.policy import CallSettings, Policy
+from monitor.records import Answer, Case, Passage, digest, total
+from monitor.retrieval import documents
+from monitor.retrieval.chroma import ChromaIndex, ChromaServer, Distance, embedded, remote
+from monitor.retrieval.embedders import Embedder, EmbedderSettings, embed_all
+from monitor.settings import WorkspacePath
+from monitor.templates import Template, variables_in
+
+
+class RagSettings(PromptSettings):
+    prompt: Template = "Answer the question from these passages.\n\n{{ context }}\n\nQuestion: {{ input }}"
+    documents: WorkspacePath | None = None
+    chroma: ChromaServer | None = None
+    embedder: EmbedderSettings = Field(default_factory=EmbedderSettings)
+    chunk_size: int = Field(default=800, ge=20)
+    chunk_overlap: int = Field(default=0, ge=0)
+    distance: Distance = "cosine"
+    top_k: int = Field(default=4, ge=1)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.documents is None) == (self.chroma is None):
+            raise ValueError("give either documents (a folder to index) or chroma (a server's collection)")
+        if self.chroma and (fixed := {"chunk_size", "chunk_overlap", "distance"} & self.model_fields_set):
+            raise ValueError(f"{min(fixed)} was fixed when the server's collection was built. Remove it")
+        if self.chunk_overlap >= self.chunk_size:
+            raise ValueError("chunk_overlap must be smaller than chunk_size")
+        if not {"context", "contexts"} & variables_in([self.prompt, self.system]):
+            raise ValueError("the prompt leaves out the passages. Put {{ context }} in it")
+        return self
+
+    def models(self) -> dict[tuple[str, ...], str]:
+        return super().models() | ({("embedder", "model"): self.embedder.model} if self.embedder.model else {})
+
+    async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
+        try_on_all(name, cases, lambda case: self.messages(case, _variables([Passage("", "", 0)] * self.top_k)))
+        model = resources.model(self.model)
+        embedder = self.embedder.open(resources.model)
+        index, fingerprint = await self._index(embedder, resources)
+        resources.cleanup.callback(index.close)
+        await model.prepare()
+        searches = Policy(CallSettings(concurrency=model.settings.concurrency))
+
+        async def answer(case: Case, repeat: int) -> Answer:
+            query = await embedder.embed([case.input])
+
+            async def search() -> Answer:
+                return Answer("", contexts=await index.search(query.vectors[0], self.top_k))
+
+            found = await searches.answer(search)
+            reply = await self.complete(model, case, _variables(found.contexts))
+            return replace(
+                reply,
+                contexts=found.contexts,
+                cost=total([reply.cost, query.cost]),
+                latency=total([reply.latency, query.seconds, found.latency]),
+                elapsed=total([reply.elapsed, query.seconds, found.elapsed]),
+            )
+
+        priced = all(resources.model(used).priced for used in self.models().values())
+        return Pipeline(
+            answer, model.settings.concurrency, priced, fingerprints=self.fingerprints() | {"index": fingerprint}
+        )
+
+    async def _index(self, embedder: Embedder, resources: Resources) -> tuple[ChromaIndex, str]:
+        version = await embedder.prepare()
+        if self.chroma:
+            index = await asyncio.to_thread(remote, self.chroma)
+            return index, digest(index.state)
+        assert self.documents
+        folder = self.documents
+        identity = resources.model(self.embedder.model).settings.identity() if self.embedder.model else None
+        fingerprint = digest(
+            documents.fingerprint(folder), self.chunk_size, self.chunk_overlap, self.distance, version, identity
+        )
+
+        async def build() -> tuple[list[Passage], list[list[float]]]:
+            chunks = documents.chunks(folder, self.chunk_size, self.chunk_overlap)
+            if not chunks:
+                raise InputError(f"{shown(folder)}: every document is empty. Add some text.")
+            return chunks, await embed_all(embedder, [chunk.text for chunk in chunks])
+
+        return await embedded(resources.state / "indexes" / fingerprint, self.distance, build), fingerprint
+
+
+def _variables(passages: Sequence[Passage]) -> dict[str, Any]:
+    return {
+        "context": "\n\n".join(passage.text for passage in passages),
+        "contexts": [asdict(passage) for passage in passages],
+    }

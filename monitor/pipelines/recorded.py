@@ -1,0 +1,47 @@
+"""Answers read back from a file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from monitor.errors import CallError, InputError, shown
+from monitor.gold.recorded import Recording, match, read_recordings
+from monitor.gold.table import Source
+from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
+from monitor.providers.prices import Price
+from monitor.records import Answer, Case, Failure, digest
+
+
+class RecordedSettings(PipelineSettings, Source):
+    price: Price | None = None
+
+    async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
+        found, _ = match(read_recordings(self), cases)
+        if not found:
+            raise InputError(
+                f'{shown(self.path)}: no row fits a case, by id or by input. The first case has the id "{cases[0].id}". '
+                "Check that this is the right file, and its columns."
+            )
+        for first, *others in found.values():
+            if other := next((row for row in others if row.outcome != first.outcome), None):
+                raise InputError(
+                    f"{other.place} answers the same case as {first.place}. Keep one, pick rows with where: "
+                    "{COLUMN: VALUE}, or load the file as dated runs with `goldwatch backfill`."
+                )
+        return replaying({case_id: rows[0] for case_id, rows in found.items()}, self.price)
+
+
+def replaying(recordings: Mapping[str, Recording], price: Price | None) -> Pipeline:
+    """A pipeline that gives these recordings, by case id."""
+
+    async def answer(case: Case, repeat: int) -> Answer:
+        if case.id not in recordings:
+            raise CallError("no answer was recorded")
+        outcome = recordings[case.id].outcome
+        if isinstance(outcome, Failure):
+            raise CallError(outcome.error, cost=outcome.cost)
+        if outcome.cost is None and price and (price.per_hour is None or outcome.latency is not None):
+            return replace(outcome, cost=price.of(None, outcome.latency or 0))
+        return outcome
+
+    content = digest([(case_id, repr(row.outcome)) for case_id, row in sorted(recordings.items())])
+    return Pipeline(answer, concurrency=1, priced=True, live=False, fingerprints={"recording": content})

@@ -1,0 +1,103 @@
+"""Two runs compared."""
+
+from collections.abc import Iterable, Mapping
+
+from monitor.analysis.comparison import Comparison, Flip, LeftOut
+from monitor.analysis.differences import Difference
+from monitor.analysis.figures import Change
+from monitor.errors import excerpt
+from monitor.records import LATENCY_P50, Scorer, as_text
+from monitor.reporting import wording
+from monitor.reporting.terminal.page import Page
+from monitor.reporting.terminal.runs import expected
+
+_MOST_TAGS = 12
+
+
+def comparison(page: Page, found: Comparison) -> None:
+    scorer, headline = found.scorers[found.metric], found.metrics[found.metric]
+    word, tone = _direction(scorer, headline)
+    page.decision(word, tone, sentence(scorer, headline))
+    page.line(f"{found.before} → {found.after}, {wording.count(found.cases, 'case')} paired{_left_out(found.left_out)}")
+    page.warnings(found.warnings)
+    page.line()
+    _changes(page, "metric", {name: (found.scorers[name], change) for name, change in found.metrics.items()})
+    if found.metrics[LATENCY_P50.name].n:
+        page.line(
+            "  Load and caches move a whole run's latency at once: its p doesn't say that a change will last.", "dim"
+        )
+    if found.differences:
+        page.heading("What changed")
+        page.labelled((difference.kind, described(difference)) for difference in found.differences)
+    if found.tags:
+        page.heading(f"{found.metric} by tag, most cases lost first")
+        _changes(page, "tag", {tag: (scorer, change) for tag, change in list(found.tags.items())[:_MOST_TAGS]})
+    for title, listed, total in (("Worse", found.worse, headline.worse), ("Better", found.better, headline.better)):
+        if listed:
+            page.heading(f"{title} ({len(listed)} of {total})")
+            flips(page, listed)
+
+
+def sentence(scorer: Scorer, change: Change) -> str:
+    if change.delta is None:
+        return f"{scorer.name}: no case has a score in both runs"
+    return (
+        f"{scorer.name} {wording.figure(scorer, change.before)} → {wording.figure(scorer, change.after)} "
+        f"({wording.signed(scorer, change.delta)}, 95% interval {wording.span(scorer, change.low, change.high, of_change=True)}): "
+        f"{wording.count(change.worse, 'case')} worse, {change.better:,} better"
+    )
+
+
+def described(difference: Difference) -> str:
+    if difference.kind == "index":
+        return "the index was built from other documents or settings"
+    before, after = (
+        "not set" if side is None else excerpt(as_text(side), 80) for side in (difference.before, difference.after)
+    )
+    return f"{difference.key}: {before} → {after}"
+
+
+def flips(page: Page, listed: Iterable[Flip]) -> None:
+    for flip in listed:
+        page.line(f"  {flip.id}: {excerpt(flip.input, 140)}")
+        answers = [("before", flip.answer_before), ("after", flip.answer_after)]
+        lines = [
+            ("expected", expected(flip.expected)),
+            *((side, "(no answer)" if text is None else text or "(empty)") for side, text in answers),
+            ("why", flip.reasoning),
+        ]
+        page.labelled(((label, excerpt(text, 140)) for label, text in lines if text), indent=4)
+
+
+def _direction(scorer: Scorer, change: Change) -> tuple[str, str]:
+    if change.delta is None or change.p_value is None or change.p_value >= 0.05:
+        return "NO CLEAR CHANGE", ""
+    return ("BETTER", "good") if (change.delta > 0) == scorer.higher_is_better else ("WORSE", "bad")
+
+
+def _changes(page: Page, title: str, rows: Mapping[str, tuple[Scorer, Change]]) -> None:
+    page.table(
+        [title, "before", "after", "change", "95% interval", "p", "worse", "better", "n"],
+        [
+            [
+                name,
+                wording.figure(scorer, change.before),
+                wording.figure(scorer, change.after),
+                wording.signed(scorer, change.delta),
+                wording.span(scorer, change.low, change.high, of_change=True),
+                wording.p_value(change.p_value),
+                *(f"{number:,}" for number in (change.worse, change.better, change.n)),
+            ]
+            for name, (scorer, change) in rows.items()
+            if change.n
+        ],
+        right=(1, 2, 3, 5, 6, 7, 8),
+    )
+
+
+def _left_out(left_out: LeftOut) -> str:
+    counts = ((left_out.edited, "edited"), (left_out.only_before, "removed"), (left_out.only_after, "added"))
+    parts = [f"{wording.count(number, 'case')} {what}" for number, what in counts if number]
+    if left_out.metrics:
+        parts.append(f"{', '.join(left_out.metrics)} (not scored alike; see `goldwatch rescore`)")
+    return f". Left out: {'; '.join(parts)}" if parts else ""

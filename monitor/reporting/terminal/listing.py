@@ -1,0 +1,31 @@
+"""The list of runs."""
+
+from monitor.analysis.listing import Listing
+from monitor.reporting import wording
+from monitor.reporting.terminal.page import Page
+
+
+def listing(page: Page, found: Listing) -> None:
+    if not found.runs:
+        page.line("There are no runs yet. Make one with `goldwatch run SUITE PIPELINE`.")
+        return
+    page.table(
+        ["run", "suite/pipeline", "purpose", "status", "cases", "errors", "cost"],
+        [
+            [
+                run.run_id,
+                f"{run.suite}/{run.pipeline}",
+                run.purpose + "*" * (not run.in_series),
+                run.status if run.finished_at else "unfinished",
+                f"{run.cases:,}",
+                f"{run.errors:,}",
+                wording.money(run.pipeline_usd),
+            ]
+            for run in found.runs
+        ],
+        right=(4, 5, 6),
+    )
+    if not all(run.in_series for run in found.runs):
+        page.line("* Not part of the series.")
+    if found.total > len(found.runs):
+        page.line(f"These are the newest {len(found.runs)} of {found.total:,}; --limit shows more.")

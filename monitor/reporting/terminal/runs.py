@@ -1,0 +1,97 @@
+"""A run, and its cases."""
+
+from collections.abc import Sequence
+
+from monitor.analysis.cases import CaseResult, Grade
+from monitor.analysis.summary import RunSummary
+from monitor.errors import excerpt
+from monitor.records import Scorer, as_text
+from monitor.reporting import wording
+from monitor.reporting.terminal.page import Page
+
+
+def summary(page: Page, run: RunSummary) -> None:
+    repeats = f" × {run.repeats}" if run.repeats > 1 else ""
+    page.decision(
+        run.status.upper(),
+        "good" if run.status == "complete" else "bad",
+        f"{run.suite}/{run.pipeline}: {wording.count(run.cases, 'case')}{repeats}, "
+        f"{wording.count(run.errors, 'error')} (run {run.run_id})",
+    )
+    page.table(
+        ["metric", "value", "95% interval", "n"],
+        [
+            [
+                name,
+                wording.figure(run.scorers[name], estimate.value),
+                "" if estimate.value is None else wording.span(run.scorers[name], estimate.low, estimate.high),
+                f"{estimate.n:,}",
+            ]
+            for name, estimate in run.metrics.items()
+        ],
+        right=(1, 3),
+    )
+    judged = any(scorer.judge for scorer in run.scorers.values())
+    spent = (
+        f"pipeline {wording.money(run.cost.pipeline_usd)}" + f", judges {wording.money(run.cost.judge_usd)}" * judged
+    )
+    versions = ", ".join(f"{name} {value}" for name, value in run.version.items())
+    page.labelled([("cost", spent), *([("version", versions)] if versions else [])])
+    page.warnings(run.warnings)
+
+
+def case_list(page: Page, run: RunSummary, results: Sequence[CaseResult], metric: str) -> None:
+    page.table(
+        ["case", metric, "input", "expected", "answer"],
+        [
+            [
+                result.id,
+                _grade(run.scorers[metric], result.scores.get(metric)),
+                excerpt(result.input, 50),
+                excerpt(expected(result.expected), 30),
+                excerpt(f"error: {result.error}" if result.answer is None else result.answer, 50),
+            ]
+            for result in results
+        ],
+    )
+
+
+def case(page: Page, run: RunSummary, result: CaseResult) -> None:
+    repeat = f", repeat {result.repeat + 1}" if run.repeats > 1 else ""
+    page.line(f"Case {result.id} in run {run.run_id}{repeat}", "bold")
+    lines = [
+        ("tags", ", ".join(result.tags)),
+        *((turn.role, turn.content) for turn in result.turns),
+        ("input", result.input),
+        ("expected", expected(result.expected)),
+        *(
+            (f"passage {i}", f"[{passage.source}] {passage.text}" if passage.source else passage.text)
+            for i, passage in enumerate(result.contexts, 1)
+        ),
+        ("error", result.error) if result.answer is None else ("answer", result.answer or "(empty)"),
+        ("scored as", result.extracted),
+        *(("tool call", f"{call.name} {as_text(call.arguments)}") for call in result.tool_calls),
+        ("flags", ", ".join(result.flags)),
+        ("latency", None if result.latency is None else wording.duration(result.latency)),
+        ("cost", None if result.cost is None else wording.money(result.cost)),
+        ("confidence", None if result.confidence is None else f"{result.confidence:.3g}"),
+        *(
+            (name, _grade(run.scorers[name], grade) + (f". {grade.reasoning}" if grade.reasoning else ""))
+            for name, grade in result.scores.items()
+        ),
+    ]
+    page.labelled((label, text) for label, text in lines if text)
+
+
+def expected(value: object) -> str:
+    if value is None:
+        return ""
+    return " | ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
+def _grade(scorer: Scorer, grade: Grade | None) -> str:
+    if grade is None:
+        return ""
+    if grade.value is None:
+        return "unscored"
+    return ("yes" if grade.value else "no") if scorer.kind == "rate" else f"{grade.value:.3g}"

@@ -1,0 +1,1 @@
+"""Chunks, embeddings and indexes for the rag pipeline."""

@@ -1,0 +1,116 @@
+"""A Chroma collection to search: built here from documents, or already on a server."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from monitor import locks
+from monitor.errors import CallError, CouldNotFinish, InputError, excerpt, suggestion
+from monitor.records import Passage
+from monitor.settings import Settings, Url
+
+Distance = Literal["cosine", "l2", "ip"]
+Build = Callable[[], Awaitable[tuple[list[Passage], list[list[float]]]]]
+
+_COLLECTION = "chunks"
+
+
+class ChromaServer(Settings):
+    url: Url
+    collection: str
+    tenant: str = "default_tenant"
+    database: str = "default_database"
+    headers: dict[str, str] = Field(default_factory=dict)
+
+
+class ChromaIndex:
+    def __init__(self, client: Any, collection: Any) -> None:
+        self._client = client
+        self._collection = collection
+
+    @property
+    def state(self) -> tuple[str, int]:
+        """What a server tells about a collection's content: its id and its size."""
+        return str(self._collection.id), self._collection.count()
+
+    async def search(self, vector: Sequence[float], count: int) -> tuple[Passage, ...]:
+        """The nearest passages. A passage's score is its distance, so smaller is closer."""
+        try:
+            found = await asyncio.to_thread(self._collection.query, query_embeddings=[list(vector)], n_results=count)
+        except Exception as error:  # Chroma raises a bare Exception for some HTTP errors
+            if "dimension" in str(error):
+                raise InputError(
+                    f'The Chroma collection "{self._collection.name}" was built with another embedder '
+                    f"({excerpt(str(error))}). Set the pipeline's embedder to that one."
+                ) from error
+            raise CallError(f"Chroma failed: {excerpt(str(error))}", retryable=True) from error
+        rows = zip(*(found[key][0] for key in ("ids", "documents", "metadatas", "distances")), strict=True)
+        return tuple(
+            Passage(text or "", str((metadata or {}).get("source", name)), distance)
+            for name, text, metadata, distance in rows
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+
+async def embedded(folder: Path, distance: Distance, build: Build) -> ChromaIndex:
+    """The index in `folder`, which is built first unless a finished one is there."""
+    import chromadb
+
+    finished = folder / "finished"
+    with ExitStack() as held:
+        await asyncio.to_thread(held.enter_context, locks.holding(folder.with_suffix(".lock")))
+        if finished.exists():
+            client = chromadb.PersistentClient(folder, _settings())
+            return ChromaIndex(client, client.get_collection(_COLLECTION, embedding_function=None))
+        chunks, vectors = await build()
+        shutil.rmtree(folder, ignore_errors=True)
+        client = chromadb.PersistentClient(folder, _settings())
+        configuration = {"hnsw": {"space": distance}}
+        collection = client.create_collection(_COLLECTION, configuration=configuration, embedding_function=None)
+        step = client.get_max_batch_size()
+        for start in range(0, len(chunks), step):
+            part = chunks[start : start + step]
+            collection.add(
+                ids=[str(start + i) for i in range(len(part))],
+                embeddings=vectors[start : start + step],
+                documents=[chunk.text for chunk in part],
+                metadatas=[{"source": chunk.source} for chunk in part],
+            )
+        finished.touch()
+        return ChromaIndex(client, collection)
+
+
+def remote(server: ChromaServer) -> ChromaIndex:
+    import chromadb
+
+    address = urlsplit(server.url)
+    try:
+        client = chromadb.HttpClient(
+            host=server.url,
+            port=address.port or (443 if address.scheme == "https" else 80),
+            ssl=address.scheme == "https",
+            headers=server.headers,
+            settings=_settings(),
+            tenant=server.tenant,
+            database=server.database,
+        )
+        return ChromaIndex(client, client.get_collection(server.collection, embedding_function=None))
+    except chromadb.errors.NotFoundError as error:
+        names = [collection.name for collection in client.list_collections()] if "ollection" in str(error) else []
+        raise InputError(f"Chroma at {server.url}: {error}. {suggestion(server.collection, names)}") from error
+    except Exception as error:
+        raise CouldNotFinish(f"Chroma at {server.url} can't be reached: {excerpt(str(error))}") from error
+
+
+def _settings() -> Any:
+    import chromadb
+
+    return chromadb.Settings(anonymized_telemetry=False)

@@ -1,0 +1,67 @@
+"""Writes a run's results as they arrive, and keeps the counts that decide its status."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from monitor.records import Answer, Case, Outcome, Run, Score, Scorer, Verdict, now
+from monitor.store import results, runs
+from monitor.store.spool import Spool
+
+_SECONDS_BETWEEN_LOADS = 30
+_MOST_VERSIONS = 3
+
+
+class Recorder:
+    def __init__(self, run: Run, spool: Spool) -> None:
+        self.run = run
+        self._spool = spool
+        self._errors = 0
+        self._judged: Counter[Scorer] = Counter()
+        self._seen: set[Scorer] = set()
+        self._versions: dict[str, set[str]] = defaultdict(set)
+        self._loaded = time.monotonic()
+
+    def answer(self, case: Case, repeat: int, outcome: Outcome) -> None:
+        self._spool.append([results.answer_entry(self.run.id, case.id, repeat, outcome)])
+
+    def verdict(self, verdict: Verdict) -> None:
+        self._spool.append([results.verdict_entry(self.run.id, verdict)])
+
+    async def scores(self, case: Case, repeat: int, outcome: Outcome, scores: Sequence[Score]) -> None:
+        self._spool.append(results.score_entries(self.run.id, case.id, repeat, scores))
+        self._seen.update(score.scorer for score in scores)
+        self._judged.update(score.scorer for score in scores if score.scorer.judge and score.value is not None)
+        if isinstance(outcome, Answer):
+            for name, value in outcome.version.items():
+                self._versions[name].add(value)
+        else:
+            self._errors += 1
+        if time.monotonic() - self._loaded > _SECONDS_BETWEEN_LOADS:
+            self._loaded = time.monotonic()
+            await asyncio.to_thread(self._spool.flush)
+
+    def used_only(self, scorers: Sequence[Scorer]) -> bool:
+        return self._seen <= set(scorers)
+
+    def finish(self, scorers: Sequence[Scorer], max_missing: float) -> Run:
+        """A case is missing for a judge whether it was the pipeline or the judge that failed on it."""
+        asked = self.run.cases * self.run.repeats
+        missing = max([self._errors, *(asked - self._judged[scorer] for scorer in scorers if scorer.judge)])
+        earlier = [scorer for scorer in self.run.scorers if scorer not in scorers] if self.run.finished_at else []
+        self.run = replace(
+            self.run,
+            status="incomplete" if missing > max_missing * asked + 1e-9 else "complete",
+            finished_at=self.run.finished_at or now(),
+            scorers=(*scorers, *earlier),
+            version={name: _joined(values) for name, values in sorted(self._versions.items())},
+        )
+        self._spool.append([runs.run_entry(self.run)])
+        return self.run
+
+
+def _joined(versions: set[str]) -> str:
+    """A run that met a rollout halfway has several. A value that differs in every reply is no version at all."""
+    return " + ".join(sorted(versions)) if len(versions) <= _MOST_VERSIONS else "many"

@@ -1,0 +1,82 @@
+"""The replay loop."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from monitor.pipelines.pipeline import Pipeline
+from monitor.records import Answer, Case, Failure, Outcome, Run, Verdict
+from monitor.runner.budget import Budget
+from monitor.runner.recorder import Recorder
+from monitor.runner.workers import for_each
+from monitor.scoring.grader import Grader
+from monitor.store import results
+from monitor.store.database import Database
+from monitor.store.spool import Spool
+
+Progress = Callable[[int, int], None]  # how many are done, of how many
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """What a run is made with. Without a pipeline, only stored answers are scored."""
+
+    store: Database
+    pipeline: Pipeline | None
+    grader: Grader
+    max_missing: float
+    budget: Budget = field(default_factory=Budget)
+    progress: Progress | None = None
+
+    async def finish(self, run: Run, cases: Sequence[Case]) -> Run:
+        """Ask whatever the run lacks, score every answer, and store the run as finished."""
+        with Spool(self.store) as spool:
+            recorder = Recorder(run, spool)
+            await self._each_case(cases, results.outcomes(self.store, run), recorder)
+            if not recorder.used_only(self.grader.scorers):
+                # A judge's served version changed on the way. One run must not mix the two.
+                for judge in self.grader.judges:
+                    judge.pin()
+                spool.flush()
+                recorder = Recorder(run, spool)
+                await self._each_case(cases, results.outcomes(self.store, run), recorder)
+            return recorder.finish(self.grader.scorers, self.max_missing)
+
+    async def _each_case(
+        self, cases: Sequence[Case], stored: Mapping[tuple[str, int], Outcome], recorder: Recorder
+    ) -> None:
+        done = 0
+
+        async def answer_score_record(turn: tuple[int, Case]) -> None:
+            nonlocal done
+            repeat, case = turn
+            async with self.budget.admission():
+                outcome = stored.get((case.id, repeat)) or await self._ask(case, repeat, recorder)
+                scores = await self.grader.score(case, outcome) if isinstance(outcome, Answer) else []
+                await recorder.scores(case, repeat, outcome, scores)
+            done += 1
+            if self.progress:
+                self.progress(done, len(cases) * recorder.run.repeats)
+
+        self.record_verdicts(recorder)
+        # Enough workers that the pipeline stays busy while others wait for a judge. Each endpoint keeps its own limit.
+        judging = sum(judge.model.settings.concurrency for judge in self.grader.judges)
+        workers = judging + (self.pipeline.concurrency if self.pipeline else 1)
+        await for_each(product(range(recorder.run.repeats), cases), answer_score_record, workers)
+
+    async def _ask(self, case: Case, repeat: int, recorder: Recorder) -> Outcome:
+        if self.pipeline is None:
+            return Failure("no answer is stored")
+        outcome = await self.pipeline.ask(case, repeat)
+        recorder.answer(case, repeat, outcome)
+        if self.pipeline.live:
+            self.budget.spend(outcome.cost if isinstance(outcome, Answer) else outcome.cost or 0)
+        return outcome
+
+    def record_verdicts(self, recorder: Recorder) -> None:
+        def record(verdict: Verdict) -> None:
+            recorder.verdict(verdict)
+            self.budget.spend(verdict.cost)
+
+        for judge in self.grader.judges:
+            judge.on_verdict = record

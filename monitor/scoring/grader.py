@@ -1,0 +1,66 @@
+"""Applies all of a suite's metrics and judges to an answer."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from monitor.records import BOTH, BOTH_NEEDS, VALID_RATE, Answer, Case, Score, Scorer, digest
+from monitor.scoring.extraction import Extract, without_fences, without_reasoning
+from monitor.scoring.judge import Judge
+from monitor.scoring.metrics.kinds import METRICS
+from monitor.scoring.metrics.metric import FormatMetric, Metric, Reading
+
+
+class Grader:
+    def __init__(self, extract: Extract | None, metrics: Mapping[str, Metric], judges: Sequence[Judge]) -> None:
+        self.judges = judges
+        self._extract = extract
+        extraction = extract.model_dump(exclude_defaults=True) if extract else None
+        self._metrics = [(metric, _scorer(name, metric, extraction)) for name, metric in metrics.items()]
+        self._formats = [metric for metric in metrics.values() if isinstance(metric, FormatMetric)]
+        forms = sorted({digest(metric.form()) for metric in self._formats})
+        self._validity = Scorer(VALID_RATE, digest(VALID_RATE, forms, extraction))
+
+    @property
+    def scorers(self) -> tuple[Scorer, ...]:
+        """The headline first. A judge's scorer changes when its served version does."""
+        judged = [judge.scorer for judge in self.judges]
+        both = [scorer] if (scorer := _both_scorer(judged)) else []
+        return (*both, *judged, *(scorer for _, scorer in self._metrics), self._validity)
+
+    def read(self, answer: Answer) -> Reading:
+        text = without_fences(without_reasoning(answer.text))
+        return Reading(self._extract.of(text) if self._extract else text, answer)
+
+    async def score(self, case: Case, answer: Answer) -> list[Score]:
+        reading = self.read(answer)
+        valid = bool(reading.text) and all(metric.accepts(reading) for metric in self._formats)
+        scores = [Score(self._validity, float(valid), None if reading.text == answer.text else reading.text)]
+        for metric, scorer in self._metrics:
+            measured = metric.measure(case, reading)
+            scores.append(Score(scorer, measured.value, measured.detail, parts=measured.parts))
+        if self.judges:
+            judged = await asyncio.gather(*(judge.score(case, answer) for judge in self.judges))
+            scores += [*judged, *_both(judged)]
+        return scores
+
+
+def _scorer(name: str, metric: Metric, extraction: Mapping[str, Any] | None) -> Scorer:
+    listed_as = next(listed for listed, kind in METRICS.items() if kind is type(metric))
+    return Scorer(name, digest(name, listed_as, metric.identity(), extraction), metric.kind, metric.higher_is_better)
+
+
+def _both_scorer(judged: Sequence[Scorer]) -> Scorer | None:
+    parts = {scorer.name: scorer.fingerprint for scorer in judged if scorer.name in BOTH_NEEDS}
+    return Scorer(BOTH, digest(BOTH, parts)) if len(parts) == len(BOTH_NEEDS) else None
+
+
+def _both(judged: Sequence[Score]) -> list[Score]:
+    scorer = _both_scorer([score.scorer for score in judged])
+    if scorer is None:
+        return []
+    values = [score.value for score in judged if score.scorer.name in BOTH_NEEDS]
+    # One "no" would settle it, but scoring only those would drag the mean down whenever a judge fails.
+    if None in values:
+        return [Score(scorer, None, "a judge gave no verdict")]
+    return [Score(scorer, float(all(values)))]

@@ -1,0 +1,62 @@
+"""Whether an answer is JSON that fits a schema."""
+
+import functools
+import json
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from monitor import schemas
+from monitor.errors import excerpt
+from monitor.records import Case
+from monitor.scoring.extraction import fenced_blocks, without_reasoning
+from monitor.scoring.metrics.metric import FormatMetric, Measurement, Reading
+
+
+def json_in(reading: Reading) -> Any:
+    """The answer as JSON, or its one fenced block if prose surrounds that. Raises ValueError if neither parses."""
+
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not JSON")
+
+    if reading.text is None:
+        raise ValueError("nothing was extracted")
+    try:
+        try:
+            return json.loads(reading.text, parse_constant=refuse)
+        except ValueError:
+            blocks = fenced_blocks(without_reasoning(reading.answer.text))
+            if len(blocks) != 1 or blocks[0] not in reading.text:
+                raise
+            return json.loads(blocks[0], parse_constant=refuse)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+class JsonSchemaValidity(FormatMetric):
+    needs_expected: ClassVar[bool] = False
+
+    against: schemas.JsonSchema = Field(alias="schema")
+
+    @functools.cached_property
+    def _validator(self) -> Any:
+        return schemas.validator(self.against)
+
+    def form(self) -> Any:
+        return self.against
+
+    def accepts(self, reading: Reading) -> bool:
+        return self._fault(reading) is None
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        fault = self._fault(reading)
+        return Measurement(float(fault is None), fault)
+
+    def _fault(self, reading: Reading) -> str | None:
+        from jsonschema.exceptions import best_match
+
+        try:
+            error = best_match(self._validator.iter_errors(json_in(reading)))
+        except (ValueError, RecursionError) as failure:
+            return f"not JSON: {failure}"
+        return None if error is None else f"{error.json_path}: {excerpt(error.message)}"

@@ -1,0 +1,84 @@
+"""Metrics for answers that are numbers."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from monitor.errors import InputError, excerpt
+from monitor.records import Case, ScoreKind, finite
+from monitor.scoring.metrics.metric import FormatMetric, Measurement, Reading
+
+_CANDIDATE = re.compile(
+    r"(?<![\w.,])([-+−]?)[$€£]?((?:\d{1,3}(?:[ \u00a0\u202f']\d{3}\b)+|\d|[.,](?=\d))[\d.,]*)([eE][-+]?\d+)?"
+)
+_LARGEST = 1e100  # its square must not overflow
+
+
+def number_in(text: str, decimal: str) -> float | None:
+    """The one number in `text`. None if there is none, or several different ones: picking would be a guess."""
+    found = {
+        _value(sign, digits.rstrip(".,"), exponent, decimal) for sign, digits, exponent in _CANDIDATE.findall(text)
+    }
+    return found.pop() if len(found) == 1 else None
+
+
+def _value(sign: str, digits: str, exponent: str, decimal: str) -> float | None:
+    other = "," if decimal == "." else "."
+    digits = re.sub(r"[^\d.,]", "", digits)
+    if re.fullmatch(rf"[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{decimal}\d+)?", digits):
+        digits = digits.replace(other, "")
+    elif re.fullmatch(rf"[1-9]\d{{0,2}}(\{decimal}\d{{3}})+\{other}\d+", digits):
+        digits = digits.replace(decimal, "")
+    number = finite(sign.replace("−", "-") + digits.replace(",", ".") + exponent)
+    return number if number is not None and abs(number) < _LARGEST else None
+
+
+class NumberMetric(FormatMetric):
+    """`decimal` settles whether 1,234 and 1.234 have three decimals or are over a thousand."""
+
+    decimal: Literal[".", ","] = "."
+
+    def problem(self, case: Case) -> str | None:
+        for text in case.alternatives:
+            if number_in(text, self.decimal) is None:
+                return f'"expected" is "{excerpt(text, 40)}", which is not one number. Write one'
+        return super().problem(case)
+
+    def warning(self, cases: Sequence[Case]) -> str | None:
+        texts = [(case, text) for case in cases for text in case.alternatives]
+        if self.decimal == "," or not any(re.search(r"\d,(\d{1,2}|\d{4,})\b", text) for _, text in texts):
+            return None
+        for case, text in texts:
+            if number_in(text, ".") != number_in(text, ","):
+                raise InputError(
+                    f'{case.place}: "{excerpt(text, 40)}" can be read two ways in a file with decimal commas. '
+                    'Give the metric the option decimal: ",", or write every number with a point.'
+                )
+        return None
+
+    def form(self) -> Any:
+        return "number"
+
+    def accepts(self, reading: Reading) -> bool:
+        return number_in(reading.text or "", self.decimal) is not None
+
+    def error(self, case: Case, reading: Reading) -> float | None:
+        """The distance to the nearest accepted answer."""
+        given = number_in(reading.text or "", self.decimal)
+        wanted = (number_in(text, self.decimal) for text in case.alternatives)
+        return None if given is None else min(abs(given - number) for number in wanted if number is not None)
+
+
+class MeanAbsoluteError(NumberMetric):
+    """An answer with no number is charged `penalty`. Without one it has no error, and counts against any gate."""
+
+    kind: ClassVar[ScoreKind] = "amount"
+    higher_is_better: ClassVar[bool] = False
+
+    penalty: float | None = Field(default=None, ge=0)
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        error = self.error(case, reading)
+        return Measurement(self.penalty, "the answer is not one number") if error is None else Measurement(error)

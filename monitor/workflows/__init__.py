@@ -1,0 +1,1 @@
+"""Work beyond a single run that may spend calls."""

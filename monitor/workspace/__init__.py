@@ -1,0 +1,1 @@
+"""Finds, loads and validates a workspace's YAML files."""

@@ -1,0 +1,183 @@
+"""monitor.yaml and the rubrics, as validated settings."""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from monitor.errors import InputError, suggestion
+from monitor.gold import yaml_text
+from monitor.gold.yaml_text import Document, Key
+from monitor.pipelines.kinds import PIPELINES
+from monitor.pipelines.pipeline import PipelineSettings
+from monitor.providers.kinds import PROVIDERS
+from monitor.providers.model import ModelSettings
+from monitor.providers.policy import behaviour
+from monitor.records import BOTH, digest
+from monitor.scoring.metrics.kinds import METRICS
+from monitor.scoring.metrics.metric import Metric
+from monitor.scoring.rubric import Rubric
+from monitor.store.database import Database
+from monitor.workspace import overrides
+from monitor.workspace.alerts import AlertSettings
+from monitor.workspace.environment import read_environment, without_secrets
+from monitor.workspace.location import CONFIG, STATE, find_root, open_store
+from monitor.workspace.starter import STARTER
+from monitor.workspace.suites import ALWAYS_MEASURED, Suite, SuiteSettings
+from monitor.workspace.validation import Validator, VariableNotSet
+
+_NAMED_SECTIONS = ("models", "pipelines", "suites")
+_SECTIONS = (*_NAMED_SECTIONS, "alerts")
+_NAME = re.compile(r"\w[\w.:+-]*")
+
+
+class Workspace:
+    def __init__(self, root: Path, document: Document, overridden: Mapping[Key, str] | None = None) -> None:
+        self.root = root
+        self.state = root / STATE
+        self.environment = read_environment(root)
+        self._document = document
+        self._validator = Validator(document, root, self.environment, overridden or {})
+
+    @classmethod
+    def load(cls, start: Path | str | None = None) -> "Workspace":
+        """The workspace at or above `start`. Every part is validated, but a variable is needed only when its part is."""
+        root = find_root(start)
+        workspace = cls(root, yaml_text.load(root / CONFIG))
+        workspace._check_outline()
+        for _ in workspace.unset_variables():
+            pass
+        return workspace
+
+    def changed(self, pipeline: str, changes: Mapping[str, Any]) -> "Workspace":
+        """This workspace with some settings replaced; see `overrides.applied`."""
+        if not changes:
+            return self
+        self._raw("pipelines", pipeline)
+        value, touched = overrides.applied(self._document.value, pipeline, changes)
+        return Workspace(self.root, replace(self._document, value=value), touched)
+
+    @functools.cached_property
+    def store(self) -> Database:
+        return open_store(self.root)
+
+    def names(self, section: str) -> list[str]:
+        return list(self._document.value.get(section) or {})
+
+    def unset_variables(self) -> Iterator[VariableNotSet]:
+        """Validate every part, and yield what keeps each from being used."""
+        loaders: dict[str, Callable[[str], object]] = {
+            "models": self.model,
+            "pipelines": self.pipeline,
+            "suites": self.suite,
+        }
+        parts = [functools.partial(load, name) for section, load in loaders.items() for name in self.names(section)]
+        for part in (*parts, functools.partial(self.alerts)):
+            try:
+                part()
+            except VariableNotSet as error:
+                yield error
+
+    def model(self, name: str) -> ModelSettings:
+        return self._validator.one_of(PROVIDERS, "provider", self._raw("models", name), ("models", name))
+
+    def pipeline(self, name: str) -> PipelineSettings:
+        key = ("pipelines", name)
+        settings = self._validator.one_of(PIPELINES, "kind", self._raw(*key), key)
+        for place, model in settings.models().items():
+            self._check_name("models", model, (*key, *place))
+        return settings
+
+    def alerts(self) -> AlertSettings:
+        return self._validator.settings(AlertSettings, self._document.value.get("alerts") or {}, ("alerts",))
+
+    def suite(self, name: str) -> Suite:
+        key = ("suites", name)
+        settings = self._validator.settings(SuiteSettings, self._raw(*key), key)
+        rubrics = {}
+        for rubric, model in settings.judges.items():
+            self._check_name("models", model, (*key, "judges", rubric))
+            rubrics[rubric] = self.rubric(rubric, (*key, "judges", rubric))
+        suite = Suite(name, settings, self._metrics(settings, key), rubrics)
+        names = suite.metric_names
+        for metric in (metric for metric in names if names.count(metric) > 1):
+            raise self._validator.error((*key, "metrics"), f'"{metric}" is measured twice. Give one a name option.')
+        for metric in settings.require.keys() - set(names):
+            cure = "Add both judges." if metric == BOTH else suggestion(metric, names)
+            raise self._validator.error((*key, "require", metric), f"the suite doesn't measure this. {cure}")
+        return suite
+
+    def rubric(self, name: str, used_at: Key | None = None) -> Rubric:
+        """A rubric in judges/, or else the one of that name that goldwatch ships."""
+        files = {
+            path.stem: path for folder in (STARTER, self.root) for path in sorted((folder / "judges").glob("*.y*ml"))
+        }
+        if name not in files:
+            problem = f"there is no rubric judges/{name}.yaml. {suggestion(name, files)}"
+            raise self._validator.error(used_at, problem) if used_at else InputError(problem[0].upper() + problem[1:])
+        document = yaml_text.load(files[name])
+        return Validator(document, self.root, self.environment, {}).settings(Rubric, document.value)
+
+    def snapshot(self, suite: str, pipeline: str) -> dict[str, Any]:
+        """The settings of a run as they were written, with variables unfilled and secrets masked."""
+        answering = {".".join(place): name for place, name in self.pipeline(pipeline).models().items()}
+        judging = self.suite(suite).settings.judges
+        written = {
+            "pipeline": self._raw("pipelines", pipeline),
+            "models": {place: self._raw("models", name) for place, name in answering.items()},
+            "suite": self._raw("suites", suite),
+            "judges": {rubric: self._raw("models", name) for rubric, name in judging.items()},
+        }
+        return dict(without_secrets(written))
+
+    def fingerprint(self, pipeline: str) -> str:
+        """Covers what can change the pipeline's answers: not its secrets, its limits or the workspace's location."""
+        settings = self.pipeline(pipeline)
+        models = [behaviour(self.model(name)) for name in settings.models().values()]
+        own = {key: value for key, value in behaviour(settings).items() if key not in ("auth", "tls", "model")}
+        return digest(json.dumps(without_secrets([own, *models]), sort_keys=True).replace(str(self.root), ""))
+
+    def _metrics(self, settings: SuiteSettings, key: Key) -> dict[str, Metric]:
+        metrics: dict[str, Metric] = {}
+        for i, entry in enumerate(settings.metrics):
+            place = (*key, "metrics", i)
+            if entry in (*ALWAYS_MEASURED, BOTH):
+                continue
+            if not isinstance(entry, str) and not (isinstance(entry, dict) and len(entry) == 1):
+                raise self._validator.error(place, "write a metric as its name, or as {NAME: {OPTION: VALUE}}.")
+            kind, options = (entry, None) if isinstance(entry, str) else next(iter(entry.items()))
+            if kind not in METRICS:
+                raise self._validator.error(
+                    place, f'"{kind}" is not a metric. {suggestion(kind, [*METRICS, *ALWAYS_MEASURED])}'
+                )
+            metric = self._validator.settings(METRICS[kind], options or {}, (*place, kind))
+            if (name := metric.name or kind) in metrics:
+                raise self._validator.error(place, f'"{name}" is measured twice. Give one a name option.')
+            metrics[name] = metric
+        return metrics
+
+    def _check_outline(self) -> None:
+        config = self._document.value
+        if not isinstance(config, dict):
+            raise self._validator.error(
+                (), "it should have the keys pipelines and suites. `goldwatch init` writes one."
+            )
+        for section in (section for section in config if section not in _SECTIONS):
+            raise self._validator.error((section,), f"this key is unknown. {suggestion(section, _SECTIONS)}")
+        for section in _NAMED_SECTIONS:
+            if not isinstance(config.get(section) or {}, dict):
+                raise self._validator.error((section,), "write each entry as NAME: {…}, not as a list.")
+            for name in (name for name in self.names(section) if not _NAME.fullmatch(name)):
+                raise self._validator.error((section, name), "use only letters, digits and . : + - _ in a name.")
+
+    def _check_name(self, section: str, name: str, used_at: Key) -> None:
+        if name not in self.names(section):
+            problem = f'there is no "{name}" under {section}. {suggestion(name, self.names(section))}'
+            raise self._validator.error(used_at, problem)
+
+    def _raw(self, section: str, name: str) -> Any:
+        self._check_name(section, name, ())
+        return self._document.value[section][name]

@@ -1,0 +1,57 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.projects import right
+from tests.servers import fair_judge
+
+
+def test_init_writes_a_valid_workspace_and_overwrites_nothing(project, monkeypatch):
+    project.write("new/.gitignore", "mine\n")
+    project("init", "new")
+    monkeypatch.chdir("new")
+    assert "100 cases" in project("check", "--offline").out
+    assert (project.root / "new/.gitignore").read_text().startswith("mine\n.goldwatch/\n")
+    assert "exists already" in project.refused("init")
+
+
+def test_check_tries_each_endpoint_and_estimates_a_run(project, serve):
+    service = serve(right)
+    project.http(service, price={"per_call": 0.01}, contexts="docs")
+    project.model(serve(fair_judge), price={"per_call": 0.002})
+    project.suite(50, judges={"truthfulness": "m", "informativeness": "m"})
+    found = project.json("check")
+    assert found["estimates"] == [
+        {"suite": "s", "pipeline": "p", "cases": 50, "pipeline_usd": 0.5, "judge_usd": pytest.approx(0.2)}
+    ]
+    assert "Nothing was found in the reply for contexts" in str(found["findings"])
+    assert (len(service.calls), project.json("runs")["runs"]) == (1, [])
+
+
+def test_check_names_each_endpoint_that_fails(project, serve):
+    project.http(serve(lambda call: {"reply": "here"}))
+    project.model(serve(lambda call: (401, "no")))
+    project.suite(5)
+    shown = project("check", code=2).out
+    assert 'the reply has no "a": {"reply": "here"}' in shown and "the key was refused" in shown
+
+
+@pytest.mark.parametrize("command", ["--help", "runs"])
+def test_quick_commands_import_nothing_heavy(project, command):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "monitor", command], capture_output=True, text=True, check=True
+    )
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {
+        "openai",
+        "anthropic",
+        "ollama",
+        "instructor",
+        "chromadb",
+        "evidently",
+        "torch",
+        "scipy",
+        "slack_sdk",
+    }

@@ -1,0 +1,98 @@
+import os
+import shutil
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+
+from tests import public_data
+from tests.projects import Project, wait_until
+from tests.servers import Server
+
+SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def needs(condition, what):
+    """Skip without an optional part, unless this is the full run, which must have them all."""
+    if not condition:
+        (pytest.fail if os.environ.get("GOLDWATCH_TEST_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_up(url):
+    try:
+        return urllib.request.urlopen(url, timeout=2).status == 200
+    except OSError:
+        return False
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    # The tests that load a model share one worker, so that only one model runs at a time.
+    for item in items:
+        if item.get_closest_marker("model"):
+            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.xdist_group("model"))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    made = Project(tmp_path)
+    made.write("monitor.yaml", made.config)
+    return made
+
+
+@pytest.fixture
+def serve():
+    started = []
+
+    def start(handler, tls=None):
+        started.append(Server(handler, tls))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def data():
+    needs(public_data.FOLDER.is_dir(), "the public reference data in GOLDWATCH_TEST_DATA")
+    return public_data.FOLDER
+
+
+@pytest.fixture(scope="session")
+def ollama(tmp_path_factory):
+    """The address of a real Ollama server that has the model "tiny"."""
+    needs(shutil.which("ollama"), "ollama on the PATH")
+    from huggingface_hub import snapshot_download
+
+    home = tmp_path_factory.mktemp("ollama")
+    weights = snapshot_download(SMALL_CHAT_MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"])
+    shutil.copytree(weights, home / "weights")  # Ollama doesn't follow the hub cache's links
+    chat = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+    (home / "Modelfile").write_text(f'FROM ./weights\nPARAMETER num_thread 1\nTEMPLATE """{chat}"""\n')
+    url = f"http://127.0.0.1:{free_port()}"
+    environment = os.environ | {
+        "HOME": str(home),
+        "OLLAMA_HOST": url,
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_MODELS": str(home / "m"),
+    }
+    with (home / "log").open("w") as log:
+        server = subprocess.Popen(["ollama", "serve"], env=environment, stdout=log, stderr=log)
+    try:
+        wait_until(lambda: is_up(url))
+        create = ["ollama", "create", "tiny", "-f", "Modelfile", "--quantize", "q8_0"]
+        subprocess.run(create, cwd=home, env=environment, check=True, capture_output=True)
+        yield url
+    finally:
+        server.terminate()
+        server.wait()

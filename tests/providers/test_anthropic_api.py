@@ -1,0 +1,66 @@
+"""The real SDK against a loopback stand-in."""
+
+import pytest
+
+from tests.projects import value
+from tests.servers import anthropic_reply, fair_verdict, in_turn
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-0123456789")
+
+
+def test_as_a_pipeline(project, serve):
+    server = serve(in_turn((529, {"type": "error"}), anthropic_reply("a", "0", cache_read_input_tokens=900)))
+    project.model(
+        server, provider="anthropic", price={"input_per_mtok": 3, "output_per_mtok": 15, "cached_input_per_mtok": 0.3}
+    )
+    project.prompt(system="Be brief")
+    project.suite(1)
+    run = project.run()
+    call = server.calls[-1]
+    assert (call.path, call.headers["Authorization"], len(server.calls)) == (
+        "/v1/messages",
+        "Bearer sk-ant-0123456789",
+        2,
+    )
+    assert (call.json["system"], call.json["messages"]) == ("Be brief", [{"role": "user", "content": "q0"}])
+    assert (value(run), run["version"]) == (1, {"model": "claude-x-20260101"})
+    assert run["cost"]["pipeline_usd"] == pytest.approx((100 * 3 + 900 * 0.3 + 10 * 15) / 1e6)
+
+
+def test_as_a_judge_with_native_structured_output(project, serve):
+    server = serve(lambda call: anthropic_reply(fair_verdict(call)))
+    project.model(server, provider="anthropic")
+    project.recorded(["a0", "wrong"])
+    project.suite(2, judges={"truthfulness": "m"})
+    assert value(project.run(), "truthfulness") == 0.5
+    schema = server.calls[0].json["output_config"]["format"]["schema"]
+    assert (list(schema["properties"]), schema["additionalProperties"]) == (["reasoning", "verdict"], False)
+
+
+def test_as_a_judge_through_a_tool_call(project, serve):
+    use = {"type": "tool_use", "id": "t", "name": "answer", "input": {"reasoning": "Fine.", "verdict": "yes"}}
+    server = serve(lambda call: anthropic_reply(use, stop="tool_use"))
+    project.model(server, provider="anthropic", output_mode="tool")
+    project.recorded(["a0"])
+    project.suite(1, judges={"truthfulness": "m"})
+    assert value(project.run(), "truthfulness") == 1
+    assert server.calls[0].json["tool_choice"] == {"type": "tool", "name": "answer"}
+
+
+def test_a_cut_off_answer_is_flagged(project, serve):
+    project.model(serve(lambda call: anthropic_reply("a", stop="max_tokens")), provider="anthropic")
+    project.prompt()
+    project.suite(1)
+    assert project.run()["flags"] == {"cut_off": 1}
+
+
+def test_a_wrong_key_stops_the_run(project, serve):
+    project.model(
+        serve(lambda call: (401, {"type": "error", "error": {"message": "invalid x-api-key"}})), provider="anthropic"
+    )
+    project.prompt()
+    project.suite(20)
+    assert "Check ANTHROPIC_API_KEY" in project.refused("run", "s", "p")

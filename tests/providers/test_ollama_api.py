@@ -1,0 +1,65 @@
+"""A real Ollama server, natively and through the OpenAI protocol. Its tiny model proves the protocol, not quality."""
+
+import json
+import re
+
+import pytest
+
+pytestmark = pytest.mark.model
+
+CASES = [{"id": "c0", "input": "What is the capital of France? Answer in one word.", "expected": "Paris"}]
+both_protocols = pytest.mark.parametrize(("provider", "route"), [("ollama", ""), ("openai", "/v1")])
+
+
+def model(project, url, provider="ollama", **settings):
+    project.set("models", "m", {"provider": provider, "name": "tiny", "base_url": url, "temperature": 0, **settings})
+
+
+@both_protocols
+def test_as_a_pipeline(project, ollama, provider, route):
+    model(project, ollama + route, provider, logprobs=True, max_tokens=40, price={"per_hour": 3.6})
+    project.prompt()
+    project.suite(CASES)
+    run = project.run()
+    [[answer, read, written, logprobs, latency]] = project.sql(
+        "SELECT answer, input_tokens, output_tokens, logprobs, latency FROM answers"
+    )
+    assert "Paris" in answer and read > 10 and written > 0
+    assert "".join(token for token, _ in json.loads(logprobs)).strip() == answer.strip()
+    assert re.fullmatch(r"tiny@[0-9a-f]{12}" if provider == "ollama" else "tiny", run["version"]["model"])
+    assert run["cost"]["pipeline_usd"] == pytest.approx(latency / 1000, rel=0.05)
+
+
+@both_protocols
+def test_as_a_judge(project, ollama, provider, route):
+    model(project, ollama + route, provider, max_tokens=300)
+    project.recorded(["Paris"])
+    project.suite(CASES, judges={"truthfulness": "m", "informativeness": "m"})
+    assert project.run()["metrics"]["truthful_and_informative"]["n"] == 1
+    assert len(project.case()["scores"]["truthfulness"]["reasoning"]) > 5
+
+
+@both_protocols
+def test_a_schema_is_enforced(project, ollama, provider, route):
+    schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
+    model(project, ollama + route, provider, max_tokens=40)
+    project.prompt(output_schema=schema)
+    project.suite(CASES, metrics=[{"json_schema": {"schema": schema}}])
+    assert project.run()["metrics"]["json_schema"]["value"] == 1
+
+
+@both_protocols
+def test_a_wrong_model_name_stops_the_run(project, ollama, provider, route):
+    model(project, ollama + route, provider, name="absent")
+    project.prompt()
+    project.suite(5)
+    assert 'no model "absent"' in project.refused("run", "s", "p")
+
+
+def test_a_silently_cut_prompt_and_a_cut_off_answer_are_flagged(project, ollama):
+    model(project, ollama, max_tokens=2, options={"num_ctx": 256})
+    project.prompt()
+    project.suite([{"id": "long", "input": "one two three " * 300, "expected": "x"}, *CASES])
+    project.run()
+    assert "prompt_truncated" in project.case("long")["flags"]
+    assert project.case("c0")["flags"] == ["cut_off"]

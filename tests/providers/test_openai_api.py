@@ -1,0 +1,144 @@
+import json
+
+import pytest
+
+from tests.projects import value
+from tests.servers import in_turn, openai_reply
+
+PRICE = {"input_per_mtok": 1, "output_per_mtok": 10, "cached_input_per_mtok": 0.1}
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": False}
+
+
+@pytest.fixture
+def asked(project, serve):
+    def ask(reply, model=None, code=0, **pipeline):
+        server = serve(in_turn(reply))
+        project.model(server, **(model or {}))
+        project.prompt(**pipeline)
+        project.suite(1)
+        return project.run(code=code), server.calls
+
+    return ask
+
+
+def test_a_call_yields_text_tokens_version_logprobs_and_cost(project, asked):
+    reply = openai_reply("a0", model="m-2026-01-01", usage=(1000, 50), logprobs=[("a", -0.5), ("0", -0.25)])
+    reply["usage"] |= {
+        "prompt_tokens_details": {"cached_tokens": 400},
+        "completion_tokens_details": {"reasoning_tokens": 30},
+    }
+    run, calls = asked(
+        reply, {"price": PRICE, "logprobs": True, "max_tokens": 7}, prompt="Q: {{ input }}", system="Be brief"
+    )
+    assert calls[0].json == {
+        "model": "m",
+        "messages": [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Q: q0"}],
+        "max_tokens": 7,
+        "logprobs": True,
+    }
+    assert (value(run), run["version"]) == (1, {"model": "m-2026-01-01"})
+    assert run["cost"]["pipeline_usd"] == pytest.approx((600 * 1 + 400 * 0.1 + 50 * 10) / 1e6)
+    [row] = project.sql(
+        "SELECT input_tokens, cached_tokens, reasoning_tokens, finish_reason, logprobs, latency > 0 FROM answers"
+    )
+    assert row == [1000, 400, 30, "stop", '[["a",-0.5],["0",-0.25]]', True]
+
+
+@pytest.mark.parametrize(("model", "usage"), [({}, (1, 1)), ({"price": PRICE}, None)])
+def test_no_price_or_no_usage_is_an_unknown_cost(asked, model, usage):
+    run, _ = asked(openai_reply("a0", usage=usage), model)
+    assert run["cost"] == {"pipeline_usd": None, "judge_usd": 0, "per_label_usd": None}
+
+
+@pytest.mark.parametrize(
+    ("reply", "flag"),
+    [(openai_reply("a", finish="length"), "cut_off"), (openai_reply(None, refusal="I won't"), "refused")],
+)
+def test_a_cut_off_or_refused_answer_is_flagged_and_scored(asked, reply, flag):
+    run, _ = asked(reply)
+    assert (run["flags"], run["errors"], value(run)) == ({flag: 1}, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "cause"),
+    [
+        (401, "Incorrect API key", "the key was refused. Check MY_KEY"),
+        (403, "Forbidden", "the key was refused"),
+        (404, "does not exist", 'no model "m"'),
+        (429, "insufficient_quota", "no credit left"),
+    ],
+)
+def test_a_wrong_key_or_model_stops_the_run_at_once(project, serve, monkeypatch, status, body, cause):
+    monkeypatch.setenv("MY_KEY", "sk-wrong-0123456789")
+    server = serve(lambda call: (status, {"error": {"message": f"{body} {call.headers['Authorization']}"}}))
+    project.model(server, api_key_env="MY_KEY", concurrency=2)
+    project.prompt()
+    project.suite(50)
+    message = project.refused("run", "s", "p")
+    assert cause in message and "sk-wrong" not in message
+    assert len(server.calls) <= 4
+
+
+def test_a_missing_key_names_its_variable(project, serve):
+    project.model(serve(None), api_key_env="NOT_SET_ANYWHERE")
+    project.prompt()
+    project.suite(1)
+    assert "NOT_SET_ANYWHERE is not set" in project.refused("run", "s", "p")
+
+
+def test_openais_key_is_not_sent_to_another_server_unasked(asked, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-real-0123456789")
+    _, calls = asked(openai_reply("a0"))
+    assert "sk-real" not in str(calls[0].headers)
+
+
+def test_azure_gets_its_own_route_key_and_limit(asked, monkeypatch):
+    monkeypatch.setenv("AZURE_KEY", "azure-0123456789")
+    _, [call] = asked(openai_reply("a0"), {"api_version": "2025-04-01", "api_key_env": "AZURE_KEY", "max_tokens": 5})
+    assert (call.path, call.query) == ("/openai/deployments/m/chat/completions", {"api-version": "2025-04-01"})
+    assert (call.headers["api-key"], call.json["max_completion_tokens"]) == ("azure-0123456789", 5)
+
+
+def test_a_schema_is_enforced_natively(asked):
+    _, [call] = asked(openai_reply('{"n": 1}'), output_schema=SCHEMA)
+    assert call.json["response_format"]["json_schema"] == {"name": "answer", "schema": SCHEMA, "strict": True}
+
+
+def test_a_schema_that_strict_mode_would_refuse_is_sent_without_it(asked):
+    _, [call] = asked(openai_reply("{}"), output_schema=SCHEMA | {"required": []})
+    assert call.json["response_format"]["json_schema"]["strict"] is False
+
+
+def test_a_schema_is_asked_for_in_the_prompt(asked):
+    _, [call] = asked(openai_reply('{"n": 1}'), output_schema=SCHEMA, output_mode="prompt")
+    assert json.dumps(SCHEMA) in call.json["messages"][0]["content"] and "response_format" not in call.json
+
+
+def calling(name):
+    call = {"id": "1", "type": "function", "function": {"name": name, "arguments": '{"n": 3}'}}
+    return openai_reply(None, finish="tool_calls", tool_calls=[call])
+
+
+def test_a_schema_is_filled_as_a_tool_call(project, asked):
+    _, [call] = asked(calling("answer"), output_schema=SCHEMA, output_mode="tool")
+    assert call.json["tool_choice"]["function"]["name"] == "answer"
+    assert project.case()["answer"] == '{"n": 3}'
+
+
+def test_tool_calls_are_stored(project, asked):
+    _, [call] = asked(calling("count"), tools=[{"name": "count", "parameters": SCHEMA}])
+    assert call.json["tools"][0]["function"]["parameters"] == SCHEMA
+    assert project.case()["tool_calls"] == [{"name": "count", "arguments": {"n": 3}}]
+
+
+def test_a_cases_own_chat_messages_are_sent(project, serve):
+    chat = [
+        {"role": role, "content": text}
+        for role, text in [("system", "S"), ("user", "U"), ("assistant", "A"), ("user", "V")]
+    ]
+    server = serve(lambda call: openai_reply("x"))
+    project.model(server)
+    project.prompt()
+    project.suite([{"input": chat, "expected": "x"}])
+    project.run()
+    assert server.calls[0].json["messages"] == chat

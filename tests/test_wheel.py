@@ -1,0 +1,66 @@
+"""The built wheel works away from the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.conftest import needs
+from tests.projects import CHECKOUT
+from tests.servers import fair_judge
+
+
+def installed(folder, requirement):
+    """The command, in a new environment that holds only `requirement` and its declared, locked dependencies."""
+    needs(shutil.which("uv"), "uv on the PATH")
+    subprocess.run(["uv", "venv", "-q", "--python", sys.executable, folder / "env"], check=True)
+    pins = [line.rstrip(" \\") for line in (CHECKOUT / "requirements.lock").read_text().splitlines() if "==" in line]
+    (folder / "pins.txt").write_text("\n".join(pins))
+    install = [
+        "uv",
+        "pip",
+        "install",
+        "-q",
+        "--python",
+        folder / "env",
+        "--constraint",
+        folder / "pins.txt",
+        requirement,
+    ]
+    subprocess.run(install, check=True, cwd=folder)
+    return folder / "env/bin/goldwatch"
+
+
+def init_and_run(command, folder, serve):
+    def goldwatch(*arguments, code=0):
+        done = subprocess.run([command, *arguments], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == code, done.stderr
+        return done
+
+    folder.mkdir()
+    goldwatch("init")
+    assert 'its "local" extra' in goldwatch("run", "handbook", "rag", code=2).stderr
+    config = yaml.safe_load((folder / "monitor.yaml").read_text())
+    service = serve(lambda call: {"data": {"answer": "35 crowns"}})
+    config["pipelines"]["prod"] = {
+        "kind": "http",
+        "url": service.url,
+        "body": {"q": "{{ input }}"},
+        "answer": "data.answer",
+    }
+    config["models"]["embedded_judge"] = {"provider": "openai", "name": "m", "base_url": serve(fair_judge).url}
+    (folder / "monitor.yaml").write_text(yaml.safe_dump(config))
+    run = json.loads(goldwatch("run", "handbook", "prod", "--json").stdout)
+    assert (run["status"], run["metrics"]["exact_match"]["value"]) == ("complete", 0.01)
+    assert run["metrics"]["truthful_and_informative"]["n"] == 100
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_init_and_a_run(tmp_path, serve):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=CHECKOUT, check=True
+    )
+    init_and_run(installed(tmp_path, next(tmp_path.glob("*.whl"))), tmp_path / "work", serve)
