@@ -9,10 +9,11 @@ from typing import Any
 from monitor.analysis import comparison
 from monitor.analysis.comparison import Comparison
 from monitor.analysis.figures import Change, Estimate
-from monitor.analysis.references import resolve
+from monitor.analysis.references import resolve, resolve_all
 from monitor.analysis.summary import RunSummary, summarise
 from monitor.records import Case
 from monitor.runner import start
+from monitor.workflows import running
 from monitor.workspace.config import Workspace
 from monitor.workspace.location import find_root, open_store
 
@@ -33,7 +34,7 @@ async def run_async(
     """Replay a suite through a pipeline, and store the results. `overrides` are what `--set` gives."""
     loaded = Workspace.load(workspace)
     order = start.Order(suite, pipeline, limit=limit, repeats=repeats, changes=overrides or {})
-    finished = await start.run(loaded, order, resume=resume, max_cost=max_cost)
+    finished = await running.run(loaded, order, resume=resume, max_cost=max_cost)
     return summarise(loaded.store, finished)
 
 
@@ -80,4 +81,4 @@ def compare(
 ) -> Comparison:
     """Two stored runs, paired case by case. Tags and examples are about `metric`, by default the headline."""
     store = open_store(find_root(workspace))
-    return comparison.compare(store, resolve(store, before), resolve(store, after), metric, examples)
+    return comparison.compare(store, resolve_all(store, before), resolve_all(store, after), metric, examples)

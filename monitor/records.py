@@ -310,6 +310,39 @@ class Roster:
             keys.append(case.hash if copies[case.hash] == 1 else f"{case.hash}-{copies[case.hash]}")
         return cls([case.id for case in cases], keys, [case.tags for case in cases], [case.group for case in cases])
 
+    @classmethod
+    def union(cls, rosters: Sequence["Roster"]) -> "Roster":
+        """Every case once, as the first roster that has it describes it."""
+        cases: dict[str, tuple[str, tuple[str, ...], str | None]] = {}
+        for roster in rosters:
+            for key, *described in zip(roster.keys, roster.ids, roster.tags, roster.groups, strict=True):
+                cases.setdefault(key, (*described,))  # type: ignore[arg-type]
+        ids, tags, groups = zip(*cases.values(), strict=True)
+        return cls(list(ids), list(cases), list(tags), list(groups))
+
     @property
     def fingerprint(self) -> str:
         return digest(self.ids, self.keys, self.tags, self.groups)
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """Runs pinned as a series' known good state. With `accepts_up_to`, it also ends the incident open at that run."""
+
+    suite: str
+    pipeline: str
+    run_ids: Sequence[str]
+    set_at: datetime
+    set_by: str | None = None
+    reason: str | None = None
+    accepts_up_to: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """Something that happened outside, such as a deploy. Without a suite or a pipeline, it concerns them all."""
+
+    note: str
+    marked_at: datetime
+    suite: str | None = None
+    pipeline: str | None = None

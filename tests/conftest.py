@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 
 from tests import public_data
-from tests.projects import Project, wait_until
+from tests.projects import Project, Service, wait_until
 from tests.servers import Server
 
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -96,3 +96,12 @@ def ollama(tmp_path_factory):
     finally:
         server.terminate()
         server.wait()
+
+
+@pytest.fixture
+def service(project, serve):
+    """A healthy service as pipeline "p". Its server is `service.server`."""
+    made = Service()
+    made.server = serve(made)
+    project.http(made.server)
+    return made

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import yaml
@@ -130,3 +131,27 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return found
+
+
+class Service:
+    """Answers q7 with a7, unless 7 is in `wrong`. `extra(number)` adds to a reply, or replaces it with a tuple."""
+
+    def __init__(self):
+        self.wrong = ()
+        self.extra = lambda number: {}
+
+    def __call__(self, call):
+        number = number_of(call)
+        extra = self.extra(number)
+        return extra if isinstance(extra, tuple) else {"a": "wrong" if number in self.wrong else f"a{number}", **extra}
+
+
+def dated(days, answer, cases, start=0):
+    """Log rows for so many days from 1 January 2026. `answer(day, number)` gives a text, or a row's own fields."""
+    rows = []
+    for day in range(start, start + days):
+        at = (datetime(2026, 1, 1, 2, tzinfo=UTC) + timedelta(days=day)).isoformat()
+        for number in range(cases):
+            given = answer(day, number)
+            rows.append({"id": f"c{number}", "run_at": at, **(given if isinstance(given, dict) else {"answer": given})})
+    return rows

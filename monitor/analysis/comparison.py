@@ -9,7 +9,7 @@ from monitor.analysis.cases import CaseResult, case_results
 from monitor.analysis.differences import Difference, differences
 from monitor.analysis.figures import Change, Panel, change, improvements, tag_masks
 from monitor.errors import InputError, suggestion
-from monitor.records import PRIVATE, Roster, Run, Scorer
+from monitor.records import OPERATIONAL, PRIVATE, Roster, Run, Scorer
 from monitor.stats.intervals import units_of
 from monitor.store import runs
 from monitor.store.database import Database
@@ -58,16 +58,20 @@ class Comparison:
     scorers: Mapping[str, Scorer] = field(repr=False, metadata=PRIVATE)
 
 
-def shared_scorers(before: Run, after: Run) -> dict[str, Scorer]:
-    """For each metric, the newest scorer that scored both."""
+def shared_scorers(compared: Sequence[Run]) -> dict[str, Scorer]:
+    """For each metric, the newest scorer that scored all the runs."""
     shared: dict[str, Scorer] = {}
-    for scorer in (*after.scorers, *after.metrics.values()):
-        if before.has(scorer):
+    for scorer in (*compared[-1].scorers, *OPERATIONAL):
+        if all(run.has(scorer) for run in compared):
             shared.setdefault(scorer.name, scorer)
     return shared
 
 
-def compare(store: Database, before: Run, after: Run, metric: str | None = None, examples: int = 10) -> Comparison:
+def compare(
+    store: Database, earlier: Sequence[Run], later: Sequence[Run], metric: str | None = None, examples: int = 10
+) -> Comparison:
+    """A side of several runs, such as a baseline, is averaged per case. Its last run gives the example answers."""
+    before, after = earlier[-1], later[-1]
     old, new = runs.roster(store, before), runs.roster(store, after)
     paired = np.isin(new.keys, old.keys)
     if not paired.any():
@@ -75,12 +79,16 @@ def compare(store: Database, before: Run, after: Run, metric: str | None = None,
             f"Runs {before.id} and {after.id} have no case in common. Compare runs of one gold set; "
             "a case whose input, expected answer or other columns were edited counts as a new one."
         )
-    scorers = shared_scorers(before, after)
+    scorers = shared_scorers([*earlier, *later])
     if metric is not None and metric not in scorers:
         raise InputError(f'The two runs don\'t share a metric "{metric}". {suggestion(metric, scorers)}')
     metric = metric or next(iter(scorers))
     units = units_of(new.groups)
-    panels = {name: Panel.load(store, [before, after], scorer, new.keys) for name, scorer in scorers.items()}
+
+    def side(chosen: Sequence[Run], scorer: Scorer) -> Panel:
+        return Panel.load(store, chosen, scorer, new.keys).merged().only(paired)
+
+    panels = {name: side(earlier, scorer).above(side(later, scorer)) for name, scorer in scorers.items()}
     focus = panels[metric]
     gains = np.nan_to_num(improvements(focus))
     order = np.argsort(gains, kind="stable")
@@ -94,8 +102,8 @@ def compare(store: Database, before: Run, after: Run, metric: str | None = None,
         metrics={name: change(panel, units) for name, panel in panels.items()},
         metric=metric,
         tags=dict(sorted(tags.items(), key=lambda item: (item[1].better - item[1].worse, item[0]))),
-        worse=flips(store, before, after, focus, worse[:examples].tolist()),
-        better=flips(store, before, after, focus, better[:examples].tolist()),
+        worse=flips(store, before, after, focus, {int(i): new.keys[i] for i in worse[:examples]}),
+        better=flips(store, before, after, focus, {int(i): new.keys[i] for i in better[:examples]}),
         differences=tuple(differences(before, after)),
         warnings=tuple(
             f"Run {run.id} is incomplete. Each metric is compared only on the cases that both runs scored."
@@ -106,27 +114,34 @@ def compare(store: Database, before: Run, after: Run, metric: str | None = None,
     )
 
 
-def flips(store: Database, before: Run, after: Run, panel: Panel, columns: Sequence[int]) -> tuple[Flip, ...]:
-    """The cases in these columns of a panel whose first row is `before`, and whose last and columns are `after`'s."""
-    old, new = runs.roster(store, before), runs.roster(store, after)
-    old_id = dict(zip(old.keys, old.ids, strict=True))
-    earlier = case_results(store, before, [old_id[new.keys[i]] for i in columns])
-    later = case_results(store, after, [new.ids[i] for i in columns])
+def flips(store: Database, before: Run | None, after: Run, panel: Panel, chosen: Mapping[int, str]) -> tuple[Flip, ...]:
+    """The chosen cases, given as their column in the panel and their key. The panel's rows are before and after."""
+    earlier, later = (_results_by_key(store, run, list(chosen.values())) for run in (before, after))
     name = panel.scorer.name
 
-    def extreme(found: list[CaseResult], case_id: str, sign: float) -> CaseResult:
-        repeats = [result for result in found if result.id == case_id]
+    def extreme(repeats: list[CaseResult], sign: float) -> CaseResult:
         scored = [result for result in repeats if name in result.scores and result.scores[name].value is not None]
         return max(scored, key=lambda result: sign * (result.scores[name].value or 0), default=repeats[0])
 
     found = []
-    for i in columns:
-        was, is_now = float(panel.values[0, i]), float(panel.values[-1, i])
-        first, last = extreme(earlier, old_id[new.keys[i]], was - is_now), extreme(later, new.ids[i], is_now - was)
-        found.append(
-            Flip(last.id, last.input, last.expected, last.tags, was, is_now, first.answer, last.answer, last.why(name))
-        )
+    for column, key in chosen.items():
+        if later.get(key):
+            was, is_now = float(panel.values[0, column]), float(panel.values[-1, column])
+            old = extreme(earlier[key], was - is_now).answer if earlier.get(key) else None
+            new = extreme(later[key], is_now - was)
+            found.append(Flip(new.id, new.input, new.expected, new.tags, was, is_now, old, new.answer, new.why(name)))
     return tuple(found)
+
+
+def _results_by_key(store: Database, run: Run | None, keys: Sequence[str]) -> dict[str, list[CaseResult]]:
+    if run is None or not keys:
+        return {}
+    roster, wanted = runs.roster(store, run), set(keys)
+    key_of = {case_id: key for case_id, key in zip(roster.ids, roster.keys, strict=True) if key in wanted}
+    found: dict[str, list[CaseResult]] = {}
+    for result in case_results(store, run, list(key_of)):
+        found.setdefault(key_of[result.id], []).append(result)
+    return found
 
 
 def _left_out(old: Roster, new: Roster, metrics: Sequence[str]) -> LeftOut:

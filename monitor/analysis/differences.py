@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from monitor.errors import excerpt
 from monitor.providers.policy import CallSettings
-from monitor.records import Run
+from monitor.records import Run, as_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +22,7 @@ def differences(before: Run, after: Run) -> list[Difference]:
     old, new = before.fingerprints, after.fingerprints
     # Settings are stored as written, so a change in a variable's value or in a schema file shows only here.
     if not found and (old.get("settings"), old.get("prompt")) != (new.get("settings"), new.get("prompt")):
-        found.append(
-            Difference(
-                "config", "a variable or a file that the settings name", old.get("settings"), new.get("settings")
-            )
-        )
+        found.append(Difference("config", "behind a variable or a file", old.get("settings"), new.get("settings")))
     if old.get("index") != new.get("index"):
         found.append(Difference("index", "index", old.get("index"), new.get("index")))
     # A version that one run didn't learn is unknown, not changed.
@@ -34,6 +31,16 @@ def differences(before: Run, after: Run) -> list[Difference]:
         for name, value in after.version.items()
         if before.version.get(name, value) != value
     ]
+
+
+def described(difference: Difference) -> str:
+    if difference.kind == "index":
+        return "The index was built from other documents or settings."
+    before, after = (
+        "not set" if side is None else excerpt(as_text(side), 80) for side in (difference.before, difference.after)
+    )
+    what = "The setting" if difference.kind == "config" else "The version of"
+    return f"{what} {difference.key} changed: {before} → {after}"
 
 
 def affects_answers(difference: Difference) -> bool:

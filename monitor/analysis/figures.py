@@ -4,13 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.records import COST_PER_LABEL, Roster, Run, Scorer, finite
+from monitor.records import COST_PER_LABEL, Roster, Run, Scorer, digest, finite
 from monitor.stats import intervals, paired
 from monitor.stats.intervals import TAIL, Floats, Interval, Ints
+from monitor.stats.own_history import case_means
 from monitor.stats.pooled import Parts
 from monitor.store import panels
 from monitor.store.database import Database
@@ -45,37 +47,52 @@ class Change:
     n: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Panel:
     """A row for each run and a column for each case. A cell is the mean over repeats, or NaN if there is no score."""
 
     scorer: Scorer
     values: Floats
-    counts: Floats  # the repeats behind each cell
     parts: Parts | None = None
 
     @classmethod
-    def load(cls, store: Database, runs: Sequence[Run], scorer: Scorer, keys: Sequence[str]) -> "Panel":
-        shape = len(runs), len(keys)
+    def load(
+        cls, store: Database, runs: Sequence[Run], scorer: Scorer, keys: Sequence[str], *, by_repeat: bool = False
+    ) -> "Panel":
+        """With `by_repeat`, each repeat of each run has a row of its own."""
+        first_rows = np.cumsum([0, *(run.repeats if by_repeat else 1 for run in runs)])
+        shape = int(first_rows[-1]), len(keys)
+
+        def rows_of(cells: panels.Cells) -> Ints:
+            rows: Ints = first_rows[cells.run] + cells.repeat * by_repeat
+            return rows
+
         parts = None
         if scorer.kind.startswith("pooled"):
             cells = panels.parts(store, runs, scorer, keys)
-            labels = np.unique(cells.columns["label"], return_inverse=True)[1]
-            parts = Parts(cells.run, cells.case, labels, cells.columns["top"], cells.columns["bottom"])
+            names, labels = np.unique(cells.columns["label"], return_inverse=True)
+            parts = Parts(
+                rows_of(cells),
+                cells.case,
+                labels,
+                cells.columns["top"],
+                cells.columns["bottom"],
+                tuple(map(digest, names)),
+            )
         if parts and scorer == COST_PER_LABEL:
             run, case, scores = parts.run, parts.case, parts.top
         else:
             cells = panels.values(store, runs, scorer, keys)
-            run, case, scores = cells.run, cells.case, cells.columns["value"]
+            run, case, scores = rows_of(cells), cells.case, cells.columns["value"]
         counts, sums = np.zeros(shape), np.zeros(shape)
         np.add.at(counts, (run, case), 1)
         np.add.at(sums, (run, case), scores)
         if parts:
             repeats = counts[parts.run, parts.case]
             parts = replace(parts, top=parts.top / repeats, bottom=parts.bottom / repeats)
-        return cls(scorer, np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0), counts, parts)
+        return cls(scorer, np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0), parts)
 
-    @property
+    @cached_property
     def scored(self) -> Mask:
         return ~np.isnan(self.values)
 
@@ -83,15 +100,28 @@ class Panel:
         parts = self.parts
         if parts:
             position = np.full(len(self.values), -1)
-            position[chosen] = np.arange(len(chosen))
+            position[list(chosen)] = np.arange(len(chosen))
             parts = replace(parts, run=position[parts.run]).where(position[parts.run] >= 0)
-        return Panel(self.scorer, self.values[chosen], self.counts[chosen], parts)
+        return Panel(self.scorer, self.values[list(chosen)], parts)
 
     def only(self, kept: Mask) -> "Panel":
         """The same shape, with the scores outside `kept` (a mask of cases, or of cells) removed."""
         cells = np.broadcast_to(kept, self.values.shape)
         parts = self.parts.where(cells[self.parts.run, self.parts.case]) if self.parts else None
-        return Panel(self.scorer, np.where(cells, self.values, np.nan), self.counts * cells, parts)
+        return Panel(self.scorer, np.where(cells, self.values, np.nan), parts)
+
+    def merged(self) -> "Panel":
+        """One row: each case's mean over the rows."""
+        parts = self.parts
+        if parts:
+            rows = self.scored.sum(axis=0)[parts.case]
+            parts = replace(parts, run=np.zeros_like(parts.run), top=parts.top / rows, bottom=parts.bottom / rows)
+        return Panel(self.scorer, case_means(self.values)[None], parts)
+
+    def above(self, other: "Panel") -> "Panel":
+        """These rows, and then the other's."""
+        parts = self.parts.joined(other.parts, len(self.values)) if self.parts and other.parts else None
+        return Panel(self.scorer, np.vstack([self.values, other.values]), parts)
 
     def figure(self) -> float | None:
         """The metric over all the cells."""
@@ -103,6 +133,13 @@ class Panel:
             return math.sqrt(ratio) if ratio is not None and self.scorer.kind == "pooled_root" else ratio
         level = _QUANTILES.get(self.scorer.kind)
         return float(scores.mean() if level is None else np.quantile(scores, level))
+
+    def figures(self) -> list[float]:
+        """Each row's own figure, or NaN."""
+        if self.scorer.kind in ("rate", "share", "amount"):
+            return list(case_means(self.values.T).tolist())
+        found = (self.rows([row]).figure() for row in range(len(self.values)))
+        return [math.nan if figure is None else figure for figure in found]
 
     def pulls(self) -> Floats:
         """Cell values whose mean rises and falls with the figure, so that tests made for means serve every metric."""
@@ -153,6 +190,16 @@ def interval(panel: Panel, units: Ints, tail: float = TAIL) -> Interval:
     power = 2 if kind == "pooled_root" else 1
     low, high = intervals.around(value**power, panel.pulls()[0, scored], units, room, tail)
     return max(0.0, low) ** (1 / power), min(1.0 if room else math.inf, high) ** (1 / power)
+
+
+def bounds(panel: Panel, units: Ints, tail: float) -> Interval:
+    """One-sided bounds to decide by, for a panel of one run. Those of a rate are exact."""
+    value = panel.figure()
+    if value is None:
+        return -math.inf, math.inf
+    if panel.scorer.kind == "rate":
+        return intervals.clopper_pearson(value, intervals.effective_count(units[panel.scored[0]]), tail)
+    return interval(panel, units, tail)
 
 
 def change(panel: Panel, units: Ints) -> Change:

@@ -4,28 +4,39 @@ import re
 
 from monitor.errors import InputError, suggestion
 from monitor.records import Run
-from monitor.store import runs
+from monitor.store import baselines, runs
 from monitor.store.database import Database
 
 _SERIES = re.compile(r"([^/]+)/([^/~@]+)(?:~(\d+)|(@baseline))?")
 
 
 def resolve(store: Database, reference: str) -> Run:
-    """A run id or one end of it, SUITE/PIPELINE, or SUITE/PIPELINE~N."""
+    """One run. Of a baseline, its last."""
+    return resolve_all(store, reference)[-1]
+
+
+def resolve_all(store: Database, reference: str) -> list[Run]:
+    """A run id or one end of it, SUITE/PIPELINE, SUITE/PIPELINE~N, or SUITE/PIPELINE@baseline with all its runs."""
     match = _SERIES.fullmatch(reference)
     if match is None:
         found = runs.find(store, reference) if reference else []
         if len(found) == 1:
-            return found[0]
+            return found
         problem = f"{len(found)} runs have an id like" if found else "No run has the id"
         raise InputError(f'{problem} "{reference}". Give an id from `goldwatch runs`, or SUITE/PIPELINE[~N|@baseline].')
-    suite, pipeline, back, _ = match.groups()
+    suite, pipeline, back, baseline = match.groups()
     series = series_of(store, suite, pipeline)
+    if baseline:
+        if pin := baselines.pinned(store, suite, pipeline):
+            return [run for run in series if run.id in pin.run_ids]
+        raise InputError(
+            f"{suite}/{pipeline} has no baseline. Pin one with `goldwatch baseline set {suite} {pipeline}`."
+        )
     if int(back or 0) >= len(series):
         raise InputError(
             f"{reference} goes too far back: the series has {len(series)}. Go back at most ~{len(series) - 1}."
         )
-    return series[-1 - int(back or 0)]
+    return [series[-1 - int(back or 0)]]
 
 
 def series_of(store: Database, suite: str, pipeline: str) -> list[Run]:

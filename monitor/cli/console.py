@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from monitor.errors import InputError
+
 if TYPE_CHECKING:
+    from monitor.gold.table import Source
     from monitor.reporting.terminal.page import Page
     from monitor.store.database import Database
 
@@ -32,6 +36,16 @@ def store() -> "Database":
     from monitor.workspace.location import find_root, open_store
 
     return open_store(find_root())
+
+
+def source(file: Path, columns: list[str] | None) -> "Source":
+    """A file of rows, with its `--column FIELD=NAME` flags."""
+    from monitor.gold.table import Source
+
+    pairs = [flag.partition("=") for flag in columns or []]
+    if not all(field and name for field, _, name in pairs):
+        raise InputError("--column needs FIELD=NAME, such as --column answer=Reply")
+    return Source(path=file.resolve(), columns={field: name for field, _, name in pairs})
 
 
 def emit(finding: T, as_json: bool, show: Callable[["Page", T], None]) -> None:

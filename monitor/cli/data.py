@@ -25,12 +25,12 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write answers with their scores to a file, one row each."""
-    from monitor.analysis.references import resolve
+    from monitor.analysis.references import resolve_all
     from monitor.store import query
     from monitor.store.runs import listing
 
     store = console.store()
-    chosen = [resolve(store, reference) for reference in runs] if runs else listing(store)
+    chosen = [run for reference in runs for run in resolve_all(store, reference)] if runs else listing(store)
     if not chosen:
         raise InputError("There are no runs to export. Make one with `goldwatch run SUITE PIPELINE`.")
     rows = query.export(store, chosen, out.resolve())

@@ -1,6 +1,7 @@
 """The `goldwatch` command: its table of commands, and how errors become exit codes."""
 
 import functools
+import io
 import json
 import sys
 import traceback
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli import data, reading, running, setup
+from monitor.cli import data, gating, reading, running, setup, watching
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
@@ -20,10 +21,18 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "runs": reading.runs,
     "show": reading.show,
     "compare": reading.compare,
+    "drift": watching.drift,
+    "mark": watching.mark,
+    "backfill": watching.backfill,
+    "rescore": watching.rescore,
+    "gate": gating.gate,
+    "baseline set": gating.set_baseline,
+    "baseline accept": gating.accept,
+    "baseline export": gating.export_baseline,
     "sql": data.sql,
     "export": data.export,
 }
-_GROUPS: dict[str, str] = {}
+_GROUPS = {"baseline": "Pin, accept or export a series' known good state."}
 
 app = typer.Typer(name="goldwatch", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -82,4 +91,6 @@ for _name, _command in _COMMANDS.items():
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack the characters in an answer
     app()

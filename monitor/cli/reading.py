@@ -66,9 +66,9 @@ def compare(
 ) -> None:
     """Compare two runs case by case."""
     from monitor.analysis import comparison
-    from monitor.analysis.references import resolve
+    from monitor.analysis.references import resolve_all
     from monitor.reporting.terminal import comparison as terminal
 
     store = console.store()
-    found = comparison.compare(store, resolve(store, before), resolve(store, after), metric, examples)
+    found = comparison.compare(store, resolve_all(store, before), resolve_all(store, after), metric, examples)
     console.emit(found, as_json, terminal.comparison)

@@ -24,6 +24,7 @@ def run(
     from monitor.analysis.summary import summarise
     from monitor.reporting.terminal.runs import summary
     from monitor.runner import start
+    from monitor.workflows import running
     from monitor.workspace import overrides
     from monitor.workspace.config import Workspace
 
@@ -34,13 +35,13 @@ def run(
     try:
         with console.progress_bar(f"{suite}/{pipeline}") as progress:
             finished = console.wait_for(
-                start.run(workspace, order, resume=resume, max_cost=max_cost, progress=progress)
+                running.run(workspace, order, resume=resume, max_cost=max_cost, progress=progress)
             )
     except KeyboardInterrupt:
-        if start.unfinished(workspace, order) is None:
+        if running.unfinished(workspace, order) is None:
             raise
         raise CouldNotFinish(
-            f"Interrupted. What was answered is stored. To go on: {start.resume_command(order)}"
+            f"Interrupted. What was answered is stored. To go on: {running.resume_command(order)}"
         ) from None
     console.emit(summarise(workspace.store, finished), as_json, summary)
     raise typer.Exit(0 if finished.status == "complete" else 4)

@@ -32,6 +32,8 @@ class Replay:
         """Ask whatever the run lacks, score every answer, and store the run as finished."""
         with Spool(self.store) as spool:
             recorder = Recorder(run, spool)
+            if run.purpose == "scheduled" and self.pipeline:
+                await self._judge_anchors(recorder)
             await self._each_case(cases, results.outcomes(self.store, run), recorder)
             if not recorder.used_only(self.grader.scorers):
                 # A judge's served version changed on the way. One run must not mix the two.
@@ -58,7 +60,7 @@ class Replay:
             if self.progress:
                 self.progress(done, len(cases) * recorder.run.repeats)
 
-        self.record_verdicts(recorder)
+        self._record_verdicts(recorder)
         # Enough workers that the pipeline stays busy while others wait for a judge. Each endpoint keeps its own limit.
         judging = sum(judge.model.settings.concurrency for judge in self.grader.judges)
         workers = judging + (self.pipeline.concurrency if self.pipeline else 1)
@@ -73,7 +75,14 @@ class Replay:
             self.budget.spend(outcome.cost if isinstance(outcome, Answer) else outcome.cost or 0)
         return outcome
 
-    def record_verdicts(self, recorder: Recorder) -> None:
+    async def _judge_anchors(self, recorder: Recorder) -> None:
+        """With every real verdict cached, nothing else would show that a judge, or its served version, has changed."""
+        self._record_verdicts(recorder)
+        for judge in self.grader.judges:
+            anchors = [judge.rubric.material_of(anchor) for anchor in judge.rubric.anchors]
+            await for_each(anchors, judge.afresh, judge.model.settings.concurrency)
+
+    def _record_verdicts(self, recorder: Recorder) -> None:
         def record(verdict: Verdict) -> None:
             recorder.verdict(verdict)
             self.budget.spend(verdict.cost)

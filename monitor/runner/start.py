@@ -15,8 +15,7 @@ from monitor.errors import CouldNotFinish, InputError
 from monitor.gold.cases import read_gold_set
 from monitor.pipelines.pipeline import Pipeline
 from monitor.records import Case, Purpose, Roster, Run, now
-from monitor.redaction import MASK
-from monitor.runner.budget import Budget, OverBudget
+from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress, Replay
 from monitor.scoring.grader import Grader
 from monitor.store import runs, spool
@@ -64,7 +63,7 @@ class Job:
             gold_set=roster.fingerprint,
             cases=len(self.cases),
             repeats=order.repeats,
-            settings=self.workspace.snapshot(order.suite, order.pipeline),
+            settings=self.workspace.snapshot(order.suite, order.pipeline if self.fingerprints else None),
             fingerprints=self.fingerprints,
             options={"limit": order.limit, "set": without_secrets(dict(order.changes))},
             git_commit=_git_commit(self.workspace.root),
@@ -82,27 +81,43 @@ class Job:
         with _claimed(self.workspace.state, run):
             return await self.replay.finish(run, self.cases)
 
+    async def score_again(self, run: Run) -> Run:
+        """Score a finished run's answers with this job's metrics and judges, as its cases were when it asked them."""
+        cases = [
+            replace(case, place=f'Run {run.id}, case "{case.id}"')
+            for case in runs.cases(self.workspace.store, run).values()
+        ]
+        self.suite.check([*self.cases, *cases])
+        with _claimed(self.workspace.state, run):
+            return await replace(self.replay, pipeline=None).finish(run, cases)
+
 
 @asynccontextmanager
 async def opened(
-    workspace: Workspace, order: Order, budget: Budget | None = None, progress: Progress | None = None
+    workspace: Workspace,
+    order: Order,
+    budget: Budget | None = None,
+    progress: Progress | None = None,
+    *,
+    answering: bool = True,
 ) -> AsyncIterator[Job]:
+    """Without `answering`, the pipeline stays closed: only stored or recorded answers can be scored."""
     if order.repeats < 1 or (order.limit is not None and order.limit < 1):
         raise InputError("limit and repeats must be 1 or more.")
     workspace = workspace.changed(order.pipeline, order.changes)
     suite = workspace.suite(order.suite)
-    settings = workspace.fingerprint(order.pipeline)
+    settings = {"settings": workspace.fingerprint(order.pipeline)} if answering else {}
     cases = cases_of(suite)[: order.limit]
     budget = budget or Budget()
     async with Clients(workspace) as clients:
         for model in suite.settings.judges.values():
             clients.model(model)  # a missing key must surface before an index is paid for
-        pipeline = await clients.pipeline(order.pipeline, cases)
+        pipeline = await clients.pipeline(order.pipeline, cases) if answering else None
         grader = await clients.grader(suite)
         if budget.limit is not None:
             _require_prices(order.pipeline, pipeline, grader)
         replay = Replay(workspace.store, pipeline, grader, suite.settings.max_missing, budget, progress)
-        yield Job(workspace, order, suite, cases, replay, {"settings": settings, **pipeline.fingerprints})
+        yield Job(workspace, order, suite, cases, replay, {**settings, **(pipeline.fingerprints if pipeline else {})})
 
 
 def cases_of(suite: Suite) -> list[Case]:
@@ -111,51 +126,8 @@ def cases_of(suite: Suite) -> list[Case]:
     return cases
 
 
-async def run(
-    workspace: Workspace,
-    order: Order,
-    *,
-    resume: bool = False,
-    max_cost: float | None = None,
-    progress: Progress | None = None,
-) -> Run:
-    earlier = None
-    if resume:
-        earlier = unfinished(workspace, order)
-        if earlier is None:
-            raise InputError(f"{order.suite}/{order.pipeline} has no interrupted run. Leave out --resume to start one.")
-        order = _as_before(order, earlier)
-    async with opened(workspace, order, Budget(max_cost), progress) as job:
-        if earlier and (changed := job.differences(earlier)):
-            raise InputError(
-                f"Run {earlier.id} can't be resumed: its {' and '.join(changed)} changed since. "
-                "Undo that, or leave out --resume to start again."
-            )
-        try:
-            return await job.finish(earlier or job.begin())
-        except OverBudget as error:
-            raise OverBudget(f"{error} To go on: {resume_command(order)}") from None
-
-
-def unfinished(workspace: Workspace, order: Order) -> Run | None:
-    """The newest run of this purpose that was interrupted."""
-    listed = runs.listing(workspace.store, order.suite, order.pipeline)
-    return next((run for run in reversed(listed) if run.finished_at is None and run.purpose == order.purpose), None)
-
-
-def resume_command(order: Order) -> str:
-    return f"goldwatch run {order.suite} {order.pipeline} --resume" + (" --scheduled" * (order.purpose == "scheduled"))
-
-
-def _as_before(order: Order, earlier: Run) -> Order:
-    changes = order.changes or earlier.options.get("set", {})
-    if MASK in str(changes):
-        raise InputError(f"Run {earlier.id} had a secret in --set, which was not stored. Give its --set flags again.")
-    return replace(order, limit=earlier.options.get("limit"), repeats=earlier.repeats, changes=changes)
-
-
-def _require_prices(name: str, pipeline: Pipeline, grader: Grader) -> None:
-    unpriced = [f'pipeline "{name}"'] * (not pipeline.priced)
+def _require_prices(name: str, pipeline: Pipeline | None, grader: Grader) -> None:
+    unpriced = [f'pipeline "{name}"'] * bool(pipeline and not pipeline.priced)
     unpriced += [f'model "{judge.model.label}"' for judge in grader.judges if not judge.model.priced]
     if unpriced:
         raise InputError(

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], workers: int) -> None:
+async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], workers: int) -> None:
     """The first exception stops the rest, and is raised as it is."""
     pending = iter(items)
 

@@ -34,6 +34,12 @@ class Opinion:
     probability: float | None = None
 
 
+def warm_up(model: Model[Any]) -> None:
+    """Import now what asking needs. Later, the pause would be counted in the latency of answers in flight."""
+    if not isinstance(model, LocalModel):
+        _instructor().patch(create=model.close, mode=_instructor().Mode.JSON_SCHEMA)
+
+
 async def ask(model: Model[Any], rubric: Rubric, material: Mapping[str, Any]) -> Opinion:
     if isinstance(model, LocalModel):
         return await _by_scoring(model, rubric, material)

@@ -45,6 +45,7 @@ class Judge:
             if not verdict.anchor:
                 self._cache.setdefault((verdict.version, verdict.key), verdict)
         self.version = await self.model.prepare() or self.version
+        asking.warm_up(self.model)
 
     def pin(self) -> None:
         """Count all later verdicts under today's version, so that a server which alternates can't keep a run going."""

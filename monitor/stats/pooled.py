@@ -17,9 +17,22 @@ class Parts:
     label: Ints
     top: Floats
     bottom: Floats
+    names: tuple[str, ...]  # what each label's number stands for
 
     def where(self, kept: NDArray[np.bool_]) -> "Parts":
-        return Parts(self.run[kept], self.case[kept], self.label[kept], self.top[kept], self.bottom[kept])
+        return Parts(self.run[kept], self.case[kept], self.label[kept], self.top[kept], self.bottom[kept], self.names)
+
+    def joined(self, other: "Parts", run_offset: int) -> "Parts":
+        names = tuple(dict.fromkeys(self.names + other.names))
+        renumbered = np.array([names.index(name) for name in other.names], dtype=np.intp)
+        return Parts(
+            np.concatenate([self.run, other.run + run_offset]),
+            np.concatenate([self.case, other.case]),
+            np.concatenate([self.label, renumbered[other.label]]),
+            np.concatenate([self.top, other.top]),
+            np.concatenate([self.bottom, other.bottom]),
+            names,
+        )
 
     def totals(self) -> tuple[Floats, Floats]:
         return np.bincount(self.label, self.top).astype(float), np.bincount(self.label, self.bottom).astype(float)

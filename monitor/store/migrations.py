@@ -37,6 +37,15 @@ MIGRATIONS: dict[str, str] = {
             anchor BOOLEAN NOT NULL
         );
     """,
+    "baselines_and_marks": """
+        CREATE TABLE baselines (
+            baseline_id VARCHAR NOT NULL, suite VARCHAR NOT NULL, pipeline VARCHAR NOT NULL, set_at TIMESTAMP NOT NULL,
+            set_by VARCHAR, reason VARCHAR, run_ids VARCHAR[] NOT NULL, accepts_up_to VARCHAR
+        );
+        CREATE TABLE marks (
+            mark_id VARCHAR NOT NULL, marked_at TIMESTAMP NOT NULL, note VARCHAR, suite VARCHAR, pipeline VARCHAR
+        );
+    """,
 }
 
 # What identifies a row. The first column narrows the search for rows to replace.
@@ -47,4 +56,6 @@ KEYS: dict[str, tuple[str, ...]] = {
     "answers": ("run_id", "case_id", "repeat"),
     "scores": ("run_id", "case_id", "repeat", "metric", "scorer"),
     "verdicts": ("run_id", "verdict_id"),
+    "baselines": ("baseline_id",),
+    "marks": ("mark_id",),
 }

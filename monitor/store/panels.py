@@ -68,19 +68,29 @@ def _by_validity(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 
 def _cells(database: Database, runs: Sequence[Run], keys: Sequence[str], source: str, *names: str) -> Cells:
+    if not runs:
+        nothing = np.zeros(0, dtype=np.intp)
+        return Cells(nothing, nothing, nothing, dict.fromkeys(names, nothing))
     # Lists travel as one string each: DuckDB binds a Python list an item at a time, which is slow.
     query = f"""
         WITH chosen AS (
-            SELECT unnest(ids) AS run_id, unnest(sets) AS gold_set, generate_subscripts(ids, 1) - 1 AS run_index
-            FROM (SELECT string_split(?, ' ') AS ids, string_split(?, ' ') AS sets)
+            SELECT unnest(ids) AS run_id, unnest(sets) AS gold_set, generate_subscripts(ids, 1) - 1 AS run_index,
+                   unnest(counts)::INTEGER AS repeats
+            FROM (SELECT string_split(?, ' ') AS ids, string_split(?, ' ') AS sets, string_split(?, ' ') AS counts)
         ), wanted AS (
             SELECT unnest(keys) AS pair_key, generate_subscripts(keys, 1) - 1 AS case_index
             FROM (SELECT string_split(?, ' ') AS keys)
         )
         SELECT run_index, case_index, repeat, {", ".join(names)}
         FROM ({source}) JOIN chosen USING (run_id) JOIN gold_cases USING (gold_set, case_id) JOIN wanted USING (pair_key)
+        WHERE repeat < repeats  -- a gate that was stopped can leave part of a further repeat
     """
-    lists = [" ".join(run.id for run in runs), " ".join(run.gold_set for run in runs), " ".join(keys)]
+    lists = [
+        " ".join(run.id for run in runs),
+        " ".join(run.gold_set for run in runs),
+        " ".join(str(run.repeats) for run in runs),
+        " ".join(keys),
+    ]
     with database.reading() as connection:
         found = {name: np.asarray(array) for name, array in connection.execute(query, lists).fetchnumpy().items()}
     run, case, repeat = (found.pop(name).astype(np.intp) for name in ("run_index", "case_index", "repeat"))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from monitor.records import (
+    VALID_RATE,
     Answer,
     Failure,
     Message,
@@ -13,6 +14,7 @@ from monitor.records import (
     Passage,
     Run,
     Score,
+    Scorer,
     ToolCall,
     Usage,
     Verdict,
@@ -94,6 +96,15 @@ def scores(database: Database, run: Run, ids: Sequence[str]) -> dict[tuple[str, 
     return found
 
 
+def extracted(database: Database, run: Run) -> dict[tuple[str, int], str]:
+    """The text that metrics saw, by case id and repeat, where it isn't the raw answer."""
+    query = "SELECT case_id, repeat, detail FROM scores WHERE run_id = ? AND scorer = ? AND detail IS NOT NULL"
+    return {
+        (case_id, repeat): text
+        for case_id, repeat, text in database.rows(query, run.id, run.metrics[VALID_RATE].fingerprint)
+    }
+
+
 def cached_verdicts(database: Database, judge: str) -> list[Verdict]:
     """A judge's valid verdicts, oldest first, without their reasoning."""
     rows = database.rows(
@@ -105,6 +116,27 @@ def cached_verdicts(database: Database, judge: str) -> list[Verdict]:
         Verdict(verdict_id, judge, key, version, value, "", 0.0, probability, anchor)
         for verdict_id, key, version, value, probability, anchor in rows
     ]
+
+
+def verdicts_behind(database: Database, runs: Sequence[Run]) -> list[tuple[str, str | None, str, float]]:
+    """The judge, version, key and value of each verdict that these runs' newest scores rest on."""
+    scorers = [scorer.fingerprint for run in runs for scorer in run.metrics.values()]
+    return database.rows(
+        f"""SELECT DISTINCT judge, version, key, value FROM verdicts WHERE value IS NOT NULL AND verdict_id IN (
+                SELECT verdict_id FROM scores
+                WHERE {one_of("run_id", [run.id for run in runs])} AND {one_of("scorer", scorers)}
+            ) ORDER BY ALL"""
+    )
+
+
+def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> list[tuple[str, str, float]]:
+    """The run, key and value of each valid verdict on an anchor."""
+    return database.rows(
+        f"""SELECT run_id, key, value FROM verdicts WHERE anchor AND value IS NOT NULL AND judge = ?
+            AND version IS NOT DISTINCT FROM ? AND {one_of("run_id", [run.id for run in runs])} ORDER BY judged_at""",
+        judge.judge,
+        judge.version,
+    )
 
 
 def tallies(database: Database, runs: Sequence[Run]) -> dict[str, Tally]:

@@ -7,10 +7,11 @@ from typing import Literal
 from monitor.errors import CallError, GoldwatchError, InputError, excerpt, shown
 from monitor.gold.cases import read_gold_set
 from monitor.providers.model import Request
-from monitor.records import Answer, Case, Failure, Message, total
+from monitor.records import Answer, Case, Failure, Message, Roster, total
 from monitor.scoring.judge import Judge
 from monitor.store import runs
 from monitor.templates import variables_in
+from monitor.workflows.outlook import Outlook, outlooks
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
@@ -41,11 +42,13 @@ class Checkup:
     ok: bool
     findings: tuple[Finding, ...]
     estimates: tuple[CostEstimate, ...]
+    series: tuple[Outlook, ...]
 
 
 async def check(workspace: Workspace, suite: str | None, pipeline: str | None, *, calls: bool) -> Checkup:
     """Files come first, and a problem in one stops the check before any call."""
     suites = [suite] if suite else workspace.names("suites")
+    pipelines = [pipeline] if pipeline else workspace.names("pipelines")
     findings: list[Finding] = []
     loaded: list[tuple[Suite, list[Case]]] = []
     if suite is None:
@@ -62,13 +65,13 @@ async def check(workspace: Workspace, suite: str | None, pipeline: str | None, *
     estimates: list[CostEstimate] = []
     if calls and all(finding.level != "problem" for finding in findings):
         async with Clients(workspace) as clients:
-            for name in [pipeline] if pipeline else workspace.names("pipelines"):
+            for name in pipelines:
                 await _try_pipeline(clients, name, loaded, findings, estimates)
             if suite is None:
                 findings += [await _try_model(clients, name) for name in _unused_models(workspace, clients)]
-    return Checkup(
-        all(finding.level != "problem" for finding in findings), tuple(dict.fromkeys(findings)), tuple(estimates)
-    )
+    series = [outlook for found, cases in loaded for outlook in outlooks(workspace, found, Roster.of(cases), pipelines)]
+    ok = all(finding.level != "problem" for finding in findings)
+    return Checkup(ok, tuple(dict.fromkeys(findings)), tuple(estimates), tuple(series))
 
 
 def _read(workspace: Workspace, name: str) -> tuple[Suite, list[Case], list[Finding]]:

@@ -74,8 +74,11 @@ class Workspace:
             "pipelines": self.pipeline,
             "suites": self.suite,
         }
-        parts = [functools.partial(load, name) for section, load in loaders.items() for name in self.names(section)]
-        for part in (*parts, functools.partial(self.alerts)):
+        parts: list[Callable[[], object]] = [
+            functools.partial(load, name) for section, load in loaders.items() for name in self.names(section)
+        ]
+        parts.append(self.alerts)
+        for part in parts:
             try:
                 part()
             except VariableNotSet as error:
@@ -88,7 +91,7 @@ class Workspace:
         key = ("pipelines", name)
         settings = self._validator.one_of(PIPELINES, "kind", self._raw(*key), key)
         for place, model in settings.models().items():
-            self._check_name("models", model, (*key, *place))
+            self.check_name("models", model, (*key, *place))
         return settings
 
     def alerts(self) -> AlertSettings:
@@ -99,7 +102,7 @@ class Workspace:
         settings = self._validator.settings(SuiteSettings, self._raw(*key), key)
         rubrics = {}
         for rubric, model in settings.judges.items():
-            self._check_name("models", model, (*key, "judges", rubric))
+            self.check_name("models", model, (*key, "judges", rubric))
             rubrics[rubric] = self.rubric(rubric, (*key, "judges", rubric))
         suite = Suite(name, settings, self._metrics(settings, key), rubrics)
         names = suite.metric_names
@@ -108,6 +111,9 @@ class Workspace:
         for metric in settings.require.keys() - set(names):
             cure = "Add both judges." if metric == BOTH else suggestion(metric, names)
             raise self._validator.error((*key, "require", metric), f"the suite doesn't measure this. {cure}")
+        for metric, requirement in settings.require.items():
+            if suite.is_fraction(metric) and any(not 0 <= limit <= 1 for limit in requirement.numbers()):
+                raise self._validator.error((*key, "require", metric), "rates are fractions. Write 70% as 0.70.")
         return suite
 
     def rubric(self, name: str, used_at: Key | None = None) -> Rubric:
@@ -121,12 +127,13 @@ class Workspace:
         document = yaml_text.load(files[name])
         return Validator(document, self.root, self.environment, {}).settings(Rubric, document.value)
 
-    def snapshot(self, suite: str, pipeline: str) -> dict[str, Any]:
+    def snapshot(self, suite: str, pipeline: str | None) -> dict[str, Any]:
         """The settings of a run as they were written, with variables unfilled and secrets masked."""
-        answering = {".".join(place): name for place, name in self.pipeline(pipeline).models().items()}
+        used = self.pipeline(pipeline).models() if pipeline else {}
+        answering = {".".join(place): name for place, name in used.items()}
         judging = self.suite(suite).settings.judges
         written = {
-            "pipeline": self._raw("pipelines", pipeline),
+            "pipeline": self._raw("pipelines", pipeline) if pipeline else {},
             "models": {place: self._raw("models", name) for place, name in answering.items()},
             "suite": self._raw("suites", suite),
             "judges": {rubric: self._raw("models", name) for rubric, name in judging.items()},
@@ -173,11 +180,11 @@ class Workspace:
             for name in (name for name in self.names(section) if not _NAME.fullmatch(name)):
                 raise self._validator.error((section, name), "use only letters, digits and . : + - _ in a name.")
 
-    def _check_name(self, section: str, name: str, used_at: Key) -> None:
+    def check_name(self, section: str, name: str, used_at: Key = ()) -> None:
         if name not in self.names(section):
             problem = f'there is no "{name}" under {section}. {suggestion(name, self.names(section))}'
             raise self._validator.error(used_at, problem)
 
     def _raw(self, section: str, name: str) -> Any:
-        self._check_name(section, name, ())
+        self.check_name(section, name, ())
         return self._document.value[section][name]

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from monitor.errors import InputError
 from monitor.gold.table import Source
-from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, VALID_RATE, Case
+from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, VALID_RATE, Case, Decision, Scorer
 from monitor.scoring.extraction import Extract
 from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
@@ -32,6 +32,28 @@ class Requirement(Limits):
             raise ValueError("give min, max or max_drop")
         return self
 
+    def numbers(self) -> list[float]:
+        given = (
+            number for limits in (self, *self.tags.values()) for number in (limits.min, limits.max, limits.max_drop)
+        )
+        return [number for number in given if number is not None]
+
+
+class DriftSettings(Settings):
+    false_alarms_per_year: float = Field(default=0.05, gt=0, le=52)
+    min_drop: float = Field(default=0.01, ge=0, lt=1)
+    min_rise: float = Field(default=0.05, ge=0)
+    latency_ratio: float = Field(default=1.5, gt=1)
+    cost_ratio: float = Field(default=1.5, gt=1)
+
+
+class GateSettings(Settings):
+    confidence: float = Field(default=0.95, ge=0.5, lt=1)
+    inconclusive: Decision = "inconclusive"
+    scope: Literal["gold_set", "population"] = "gold_set"
+    max_repeats: int = Field(default=8, ge=1, le=64)
+    min_paired: float = Field(default=0.8, gt=0, le=1)
+
 
 class SuiteSettings(Settings):
     gold_set: Source
@@ -40,6 +62,8 @@ class SuiteSettings(Settings):
     judges: dict[str, str] = Field(default_factory=dict)
     require: dict[str, Requirement] = Field(default_factory=dict)
     max_missing: float = Field(default=0.05, ge=0, le=1)
+    drift: DriftSettings = Field(default_factory=DriftSettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +78,26 @@ class Suite:
         both = [BOTH] if set(BOTH_NEEDS) <= self.rubrics.keys() else []
         return [*both, *self.rubrics, *self.metrics, *ALWAYS_MEASURED]
 
+    @property
+    def dropping(self) -> list[str]:
+        """The metrics that have a max_drop, and so need a baseline."""
+        required = self.settings.require.items()
+        return [
+            name
+            for name, rule in required
+            if any(limits.max_drop is not None for limits in (rule, *rule.tags.values()))
+        ]
+
+    def is_fraction(self, metric: str) -> bool:
+        if metric in self.metrics:
+            return Scorer(metric, "", self.metrics[metric].kind).is_fraction
+        return all(scorer.is_fraction for scorer in OPERATIONAL if scorer.name == metric)
+
     def check(self, cases: Sequence[Case]) -> list[str]:
-        """Raise InputError at the first case that can't be scored. Return warnings."""
+        """Show the metrics the whole gold set. Raise InputError at a case that can't be scored; return warnings."""
         scorers: dict[str, Metric | Rubric] = {**self.metrics, **self.rubrics}
+        for metric in self.metrics.values():
+            metric.prepare(cases)
         for case in cases:
             for name, scorer in scorers.items():
                 if problem := scorer.problem(case):

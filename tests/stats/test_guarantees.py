@@ -19,7 +19,7 @@ ENOUGH = 0.95 - 2 * (0.95 * 0.05 / TRIALS) ** 0.5
 
 def panel(kind, *rows):
     values = np.array(rows, dtype=float)
-    return Panel(Scorer("m", "m", kind), values, np.ones_like(values))
+    return Panel(Scorer("m", "m", kind), values)
 
 
 def covers(found, truth):

@@ -1,6 +1,6 @@
 """What `check` found."""
 
-from monitor.reporting import wording
+from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.page import Page
 from monitor.workflows.check import Checkup
 
@@ -31,3 +31,11 @@ def checkup(page: Page, found: Checkup) -> None:
             ],
             right=(2, 3, 4),
         )
+    for outlook in found.series:
+        page.heading(f"{outlook.suite}/{outlook.pipeline}, after {wording.count(outlook.runs, 'run')}")
+        page.line(f"  {sentences.sensitivity(outlook.scorer, outlook.smallest_drop)}")
+        if outlook.unchanged_passes_gate is not None:
+            caveat = ", if it answers the same every time: one run can't show its noise" * (outlook.baseline_runs == 1)
+            page.line(
+                f"  An unchanged pipeline passes the gate about {outlook.unchanged_passes_gate:.0%} of the time{caveat}."
+            )

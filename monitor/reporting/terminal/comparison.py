@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from monitor.analysis.comparison import Comparison, Flip, LeftOut
-from monitor.analysis.differences import Difference
+from monitor.analysis.differences import described
 from monitor.analysis.figures import Change
 from monitor.errors import excerpt
-from monitor.records import LATENCY_P50, Scorer, as_text
-from monitor.reporting import wording
+from monitor.records import LATENCY_P50, Scorer
+from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.page import Page
-from monitor.reporting.terminal.runs import expected
 
 _MOST_TAGS = 12
 
@@ -17,7 +16,7 @@ _MOST_TAGS = 12
 def comparison(page: Page, found: Comparison) -> None:
     scorer, headline = found.scorers[found.metric], found.metrics[found.metric]
     word, tone = _direction(scorer, headline)
-    page.decision(word, tone, sentence(scorer, headline))
+    page.decision(word, tone, sentences.change(scorer, headline))
     page.line(f"{found.before} → {found.after}, {wording.count(found.cases, 'case')} paired{_left_out(found.left_out)}")
     page.warnings(found.warnings)
     page.line()
@@ -38,32 +37,13 @@ def comparison(page: Page, found: Comparison) -> None:
             flips(page, listed)
 
 
-def sentence(scorer: Scorer, change: Change) -> str:
-    if change.delta is None:
-        return f"{scorer.name}: no case has a score in both runs"
-    return (
-        f"{scorer.name} {wording.figure(scorer, change.before)} → {wording.figure(scorer, change.after)} "
-        f"({wording.signed(scorer, change.delta)}, 95% interval {wording.span(scorer, change.low, change.high, of_change=True)}): "
-        f"{wording.count(change.worse, 'case')} worse, {change.better:,} better"
-    )
-
-
-def described(difference: Difference) -> str:
-    if difference.kind == "index":
-        return "the index was built from other documents or settings"
-    before, after = (
-        "not set" if side is None else excerpt(as_text(side), 80) for side in (difference.before, difference.after)
-    )
-    return f"{difference.key}: {before} → {after}"
-
-
 def flips(page: Page, listed: Iterable[Flip]) -> None:
     for flip in listed:
         page.line(f"  {flip.id}: {excerpt(flip.input, 140)}")
         answers = [("before", flip.answer_before), ("after", flip.answer_after)]
         lines = [
-            ("expected", expected(flip.expected)),
-            *((side, "(no answer)" if text is None else text or "(empty)") for side, text in answers),
+            ("expected", sentences.expected(flip.expected)),
+            *((side, "(none stored)" if text is None else text or "(empty)") for side, text in answers),
             ("why", flip.reasoning),
         ]
         page.labelled(((label, excerpt(text, 140)) for label, text in lines if text), indent=4)

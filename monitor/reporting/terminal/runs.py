@@ -6,7 +6,7 @@ from monitor.analysis.cases import CaseResult, Grade
 from monitor.analysis.summary import RunSummary
 from monitor.errors import excerpt
 from monitor.records import Scorer, as_text
-from monitor.reporting import wording
+from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.page import Page
 
 
@@ -48,7 +48,7 @@ def case_list(page: Page, run: RunSummary, results: Sequence[CaseResult], metric
                 result.id,
                 _grade(run.scorers[metric], result.scores.get(metric)),
                 excerpt(result.input, 50),
-                excerpt(expected(result.expected), 30),
+                excerpt(sentences.expected(result.expected), 30),
                 excerpt(f"error: {result.error}" if result.answer is None else result.answer, 50),
             ]
             for result in results
@@ -63,7 +63,7 @@ def case(page: Page, run: RunSummary, result: CaseResult) -> None:
         ("tags", ", ".join(result.tags)),
         *((turn.role, turn.content) for turn in result.turns),
         ("input", result.input),
-        ("expected", expected(result.expected)),
+        ("expected", sentences.expected(result.expected)),
         *(
             (f"passage {i}", f"[{passage.source}] {passage.text}" if passage.source else passage.text)
             for i, passage in enumerate(result.contexts, 1)
@@ -81,12 +81,6 @@ def case(page: Page, run: RunSummary, result: CaseResult) -> None:
         ),
     ]
     page.labelled((label, text) for label, text in lines if text)
-
-
-def expected(value: object) -> str:
-    if value is None:
-        return ""
-    return " | ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
 
 def _grade(scorer: Scorer, grade: Grade | None) -> str:

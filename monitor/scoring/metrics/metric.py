@@ -39,6 +39,9 @@ class Metric(Settings, ABC):
     def measure(self, case: Case, reading: Reading) -> Measurement:
         """An answer that was delivered gets a value, however bad, unless the metric has no worst one."""
 
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Learn what is needed from the whole gold set, before anything else is called."""
+
     def problem(self, case: Case) -> str | None:
         """Why this case can't be scored, with the cure."""
         return '"expected" is empty. Fill it in' if self.needs_expected and not case.alternatives else None

@@ -1,0 +1,58 @@
+"""The chance that a pipeline which hasn't changed passes its gate, by replaying the baseline's own scores."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.analysis.figures import Panel
+from monitor.analysis.requirements import Check, Terms, checks, settled, wants_repeats
+from monitor.records import Roster
+from monitor.stats import sequential
+from monitor.stats.intervals import Ints, units_of
+
+_TRIALS = 100
+
+
+def simulated(
+    roster: Roster, draw: Callable[[int], Mapping[str, Panel]], baseline: Mapping[str, Panel], terms: Terms
+) -> tuple[list[Check], int]:
+    """The gate's checks, and the repeats it took. `draw(n)` gives the candidate's panels with n rows."""
+    panels = draw(terms.settings.gate.max_repeats)
+    found: list[Check] = []
+    for repeats in sequential.looks(terms.settings.gate.max_repeats):
+        found = settled(
+            found, checks(roster, {name: panel.rows(range(repeats)) for name, panel in panels.items()}, baseline, terms)
+        )
+        if not wants_repeats(found):
+            break
+    return found, repeats
+
+
+def chance_unchanged_passes(roster: Roster, baseline: Mapping[str, Panel], terms: Terms) -> float:
+    """Each unit's results are drawn from among its baseline runs, both for a candidate and for a baseline."""
+    rng, units = np.random.default_rng(0), units_of(roster.groups)
+    rows = len(next(iter(baseline.values())).values)
+
+    def draw(count: int) -> dict[str, Panel]:
+        picks = rng.integers(rows, size=(count, units.max() + 1))[:, units]
+        return {name: _resampled(panel, picks) for name, panel in baseline.items()}
+
+    trials = _TRIALS if rows > 1 else 1
+    outcomes = (simulated(roster, draw, draw(rows), terms)[0] for _ in range(trials))
+    return sum(all(check.verdict == "pass" for check in found) for found in outcomes) / trials
+
+
+def _resampled(panel: Panel, picks: Ints) -> Panel:
+    parts = panel.parts
+    if parts:
+        row, entry = np.nonzero(picks[:, parts.case] == parts.run)
+        parts = replace(
+            parts,
+            run=row,
+            case=parts.case[entry],
+            label=parts.label[entry],
+            top=parts.top[entry],
+            bottom=parts.bottom[entry],
+        )
+    return Panel(panel.scorer, np.take_along_axis(panel.values, picks, axis=0), parts)

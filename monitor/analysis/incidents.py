@@ -1,0 +1,258 @@
+"""A series' incidents: worked out from its stored runs each time, so that they can't disagree with them."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+from monitor.analysis import causes
+from monitor.analysis.causes import Cause, Evidence
+from monitor.analysis.comparison import Flip, flips
+from monitor.analysis.figures import Change, Panel, change, improvements, tag_masks
+from monitor.analysis.references import series_of
+from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
+from monitor.errors import InputError
+from monitor.gold.cases import read_gold_set
+from monitor.records import ANSWERED, PRIVATE, Roster, Scorer
+from monitor.stats.drift import Ending, Episode, Rule
+from monitor.stats.own_history import drop_p, holm
+from monitor.workspace.config import Workspace
+
+_EXAMPLES = 3
+_TAG_LEVEL = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Fall:
+    """One metric's part in an incident. `before` is its reference, and `latest` its figure in the incident's last run."""
+
+    metric: str
+    rule: Rule
+    before: float | None
+    after: float | None
+    latest: float | None
+    change: Change | None
+    limit: float | None
+    scorer: Scorer = field(repr=False, metadata=PRIVATE)
+
+
+@dataclass(frozen=True, slots=True)
+class TagHit:
+    """`p_value` is corrected for the number of tags."""
+
+    tag: str
+    before: float | None
+    after: float | None
+    n: int
+    p_value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    """Metrics that fall together are one incident, named after the leading one. `id` is the run that opened it."""
+
+    id: str
+    metric: str
+    since: datetime
+    opened_at: datetime
+    resolved_at: datetime | None
+    ending: Ending | None
+    accepted_by: str | None
+    reason: str | None
+    cause: Cause
+    evidence: tuple[Evidence, ...]
+    falls: tuple[Fall, ...]
+    tags: tuple[TagHit, ...]
+    examples: tuple[Flip, ...]
+    reference_runs: tuple[str, ...]
+    runs: tuple[str, ...]
+
+    @property
+    def last_good(self) -> str | None:
+        return self.reference_runs[-1] if self.reference_runs else None
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """`smallest_drop` is what the next run alone could show, for each of the suite's own metrics."""
+
+    suite: str
+    pipeline: str
+    runs: int
+    last_run: str
+    last_run_at: datetime
+    incidents: tuple[Incident, ...]
+    smallest_drop: Mapping[str, float | None]
+    warnings: tuple[str, ...]
+    scorers: Mapping[str, Scorer] = field(repr=False, metadata=PRIVATE)
+
+    @property
+    def open(self) -> Incident | None:
+        return next((incident for incident in self.incidents if incident.resolved_at is None), None)
+
+
+@dataclass(frozen=True, slots=True)
+class _Spell:
+    """An episode, with its opening and closing as positions in the whole series."""
+
+    track: Track
+    episode: Episode
+    opened: int
+    closed: int | None
+    ending: Ending | None
+
+
+def drift(workspace: Workspace, suite: str, pipeline: str) -> Drift:
+    settings = workspace.suite(suite).settings
+    current = None
+    with contextlib.suppress(InputError):  # history can be read while the gold set is broken
+        current = Roster.of(read_gold_set(settings.gold_set).cases)
+    series = Series(workspace.store, series_of(workspace.store, suite, pipeline), settings, current)
+    tracks, last = series.tracks(), series.runs[-1]
+    watched = {
+        track.scorer.name: track
+        for track in tracks
+        if is_quality(track.scorer) and track.scorer in last.metrics.values()
+    }
+    warnings = [f"The latest run, {last.id}, is incomplete."] * (last.status != "complete")
+    warnings += [
+        f"{name} is scored in a new way, and has no history yet. `goldwatch rescore {suite} {pipeline}` gives it one."
+        for name, track in watched.items()
+        if len(track.runs) == 1 < len(series.runs)
+    ]
+    return Drift(
+        suite=suite,
+        pipeline=pipeline,
+        runs=len(series.runs),
+        last_run=last.id,
+        last_run_at=last.started_at,
+        incidents=tuple(_incident(series, tracks, group) for group in _overlapping(_spells(series, tracks))),
+        smallest_drop={name: track.watcher.smallest_visible_drop() for name, track in watched.items()},
+        warnings=tuple(warnings),
+        scorers=last.metrics,
+    )
+
+
+def _spells(series: Series, tracks: Sequence[Track]) -> list[_Spell]:
+    spells = []
+    for track in tracks:
+        places = [series.position[run.id] for run in track.runs]
+        for episode in track.episodes:
+            opening = track.runs[episode.opened]
+            if opening.metrics.get(track.scorer.name, track.scorer) != track.scorer and _is_rejudged(
+                tracks, track, episode
+            ):
+                continue
+            closed, ending = (
+                None if episode.closed is None else places[min(episode.closed, len(places) - 1)],
+                episode.ending,
+            )
+            if closed is None and places[-1] < len(series.runs) - 1:
+                closed, ending = places[-1] + 1, "scorer_changed"
+            spells.append(_Spell(track, episode, places[episode.opened], closed, ending))
+    return spells
+
+
+def _is_rejudged(tracks: Sequence[Track], track: Track, episode: Episode) -> bool:
+    """Whether a newer scorer has graded this episode's runs and their reference, and so has the last word on it."""
+    newest = track.runs[episode.opened].metrics[track.scorer.name]
+    return all(track.runs[row].has(newest) for row in episode.reference[-1:])
+
+
+def _overlapping(spells: list[_Spell]) -> list[list[_Spell]]:
+    groups: list[list[_Spell]] = []
+    for spell in sorted(spells, key=lambda spell: (spell.opened, _rank(spell))):
+        if groups and any(
+            other.closed is None or other.closed > spell.opened or other.opened == spell.opened for other in groups[-1]
+        ):
+            groups[-1].append(spell)
+        else:
+            groups.append([spell])
+    return groups
+
+
+def _rank(spell: _Spell) -> tuple[bool, bool]:
+    """Among falls that open together, missing answers or verdicts lead: they put the rest in doubt."""
+    return spell.track.scorer not in (ANSWERED, JUDGED), spell.episode.rule == "floor"
+
+
+def _incident(series: Series, tracks: Sequence[Track], group: list[_Spell]) -> Incident:
+    track, episode = group[0].track, group[0].episode
+    before = track.runs[episode.reference[-1]] if episode.reference else None
+    after = track.runs[episode.opened]
+    panel = _before_and_after(track, episode)
+    is_about_cases = before is not None and not track.scorer.name.endswith(ANCHORS)
+    together = [spell.track.scorer for spell in group if spell.opened == group[0].opened]
+    found = causes.evidence(causes.Scene(series, tracks, together, before, after, panel))
+    is_over = all(spell.closed is not None for spell in group)
+    last = max(group, key=lambda spell: spell.closed or 0)
+    closing = series.runs[last.closed or 0] if is_over else None
+    accepted = next((pin for pin in series.baselines if closing and pin.accepts_up_to == closing.id), None)
+    accepted = accepted if last.ending == "accepted" else None
+    by_metric = {spell.track.scorer.name: spell for spell in reversed(group)}
+    return Incident(
+        id=after.id,
+        metric=track.scorer.name,
+        since=track.runs[episode.since].started_at,
+        opened_at=after.started_at,
+        resolved_at=accepted.set_at if accepted else closing.started_at if closing else None,
+        ending=last.ending if is_over else None,
+        accepted_by=accepted.set_by if accepted else None,
+        reason=accepted.reason if accepted else None,
+        cause=found[0].cause if found else "unknown",
+        evidence=tuple(found),
+        falls=tuple(_fall(spell) for spell in group if by_metric[spell.track.scorer.name] is spell),
+        tags=_tags(series, track, episode, panel) if is_about_cases else (),
+        examples=_examples(series, track, episode, panel) if is_about_cases else (),
+        reference_runs=tuple(track.runs[row].id for row in episode.reference),
+        runs=tuple(track.runs[row].id for row in episode.runs),
+    )
+
+
+def _window(episode: Episode) -> list[int]:
+    return [row for row in episode.runs if row <= episode.opened]
+
+
+def _before_and_after(track: Track, episode: Episode) -> Panel:
+    return track.panel.rows(episode.reference).merged().above(track.panel.rows(_window(episode)).merged())
+
+
+def _fall(spell: _Spell) -> Fall:
+    track, episode = spell.track, spell.episode
+    panel = _before_and_after(track, episode)
+    paired = change(panel, track.units) if episode.reference else None
+    after = paired.after if paired and paired.n else panel.rows([1]).figure()
+    latest = track.panel.rows(
+        [min(len(track.runs) - 1, episode.runs[-1] if episode.closed is None else episode.closed)]
+    ).figure()
+    limit = track.floors.get(episode.opened) if episode.rule == "floor" else None
+    return Fall(
+        track.scorer.name, episode.rule, paired.before if paired else None, after, latest, paired, limit, track.scorer
+    )
+
+
+def _tags(series: Series, track: Track, episode: Episode, panel: Panel) -> tuple[TagHit, ...]:
+    """The tags whose own cases fell beyond doubt, the hardest hit first."""
+    values = track.watcher.values
+    masks = {
+        tag: mask for tag, mask in tag_masks(series.roster).items() if (mask & panel.scored[0] & panel.scored[1]).any()
+    }
+    before, after = values[episode.reference], values[_window(episode)]
+    p_values = holm([drop_p(before[:, mask], after[:, mask], track.units[mask]) for mask in masks.values()])
+    hits = []
+    for (tag, mask), p_value in zip(masks.items(), p_values, strict=True):
+        if p_value < _TAG_LEVEL:
+            moved = change(panel.only(mask), track.units)
+            hits.append(TagHit(tag, moved.before, moved.after, moved.n, p_value))
+    return tuple(sorted(hits, key=lambda hit: -abs((hit.after or 0) - (hit.before or 0))))
+
+
+def _examples(series: Series, track: Track, episode: Episode, panel: Panel) -> tuple[Flip, ...]:
+    """Of the cases that are worse in the opening run than in the last good one, those that fell most over all."""
+    before, after = track.runs[episode.reference[-1]], track.runs[episode.opened]
+    pair = track.panel.rows([episode.reference[-1], episode.opened])
+    order = np.argsort(np.nan_to_num(improvements(panel)), kind="stable")
+    columns = order[improvements(pair)[order] < 0][:_EXAMPLES]
+    return flips(series.store, before, after, pair, {int(column): series.roster.keys[column] for column in columns})

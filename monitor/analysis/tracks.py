@@ -1,0 +1,189 @@
+"""A series' history, one scorer at a time, with the episodes in it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import mode
+
+import numpy as np
+
+from monitor.analysis.figures import Mask, Panel, bounds
+from monitor.records import (
+    ANSWERED,
+    COST_PER_LABEL,
+    LATENCY_P50,
+    LATENCY_P95,
+    OPERATIONAL,
+    VALID_RATE,
+    Roster,
+    Run,
+    Scorer,
+)
+from monitor.stats import alarm_budget
+from monitor.stats.drift import Episode, History, Sensitivity, Watcher
+from monitor.stats.floors import under_floor
+from monitor.stats.intervals import Floats, Ints, units_of
+from monitor.store import baselines, results, runs
+from monitor.store.database import Database
+from monitor.workspace.suites import Requirement, SuiteSettings
+
+JUDGED = Scorer("judged", "judged")  # the share of answers that every judge gave a verdict on
+ANCHORS = "_anchors"  # ends the name of the track of a judge's agreement with its own first verdicts
+
+_LATENCY_ALLOWANCE = 0.1  # seconds added before taking ratios, so that 2 ms becoming 5 is no incident
+_LOAD_WOBBLE = 0.15  # load moves latency, and a cost that follows it, far more than it moves quality
+_FIRST_VERDICTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """`panel` has a row for each of `runs`, and an episode's row numbers count them."""
+
+    runs: Sequence[Run]
+    panel: Panel
+    units: Ints
+    episodes: list[Episode]
+    watcher: Watcher
+    floors: dict[int, float] = field(default_factory=dict)  # the limit that was crossed, by the row that opened it
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.panel.scorer
+
+
+class Series:
+    """`roster` holds every case that the series has ever asked, each as it was last tagged and grouped."""
+
+    def __init__(self, store: Database, series: Sequence[Run], settings: SuiteSettings, current: Roster | None) -> None:
+        self.store = store
+        self.runs = series
+        self.position = {run.id: i for i, run in enumerate(series)}
+        self.baselines = baselines.baselines(store, series[0].suite, series[0].pipeline)
+        self._settings = settings
+        rosters = {
+            name: runs.roster(store, run) for name, run in {run.gold_set: run for run in reversed(series)}.items()
+        }
+        self.roster = Roster.union(list(rosters.values()))
+        self._asked = {name: np.isin(self.roster.keys, roster.keys) for name, roster in rosters.items()}
+        self._current = None if current is None else np.isin(self.roster.keys, current.keys)
+        self._units = units_of(self.roster.groups)
+        days = np.array([run.started_at.timestamp() / 86400 for run in series])
+        self._spend = alarm_budget.per_run(days, settings.drift.false_alarms_per_year)
+
+    def tracks(self) -> list[Track]:
+        """The latest run's scorers first, in its order. Earlier scorers follow, so that past incidents stay."""
+        scorers = [*self.runs[-1].metrics.values(), *(scorer for run in reversed(self.runs) for scorer in run.scorers)]
+        found = []
+        for scorer in dict.fromkeys(scorers):
+            if scorer != LATENCY_P95:
+                chosen = [run for run in self.runs if run.has(scorer)]
+                found.append(self._track(chosen, Panel.load(self.store, chosen, scorer, self.roster.keys), self._units))
+        judges = [track for track in found if track.scorer.judge]
+        if judges:
+            found.append(self._judged(judges, next(track for track in found if track.scorer == ANSWERED)))
+        return found + [anchors for track in judges if (anchors := self._anchors(track))]
+
+    def _track(self, chosen: Sequence[Run], panel: Panel, units: Ints) -> Track:
+        scorer = panel.scorer
+        values, sensitivity = self._watched(panel)
+        rows = {run.id: row for row, run in enumerate(chosen)}
+        is_anchors = scorer.name.endswith(ANCHORS)
+        pins = [[rows[name] for name in pin.run_ids if name in rows] for pin in self.baselines if pin.run_ids]
+        history = History(
+            values,
+            units,
+            np.array([self._spend[self.position[run.id]] * _share(scorer, run) for run in chosen]),
+            baselines={max(pin): sorted(pin) for pin in pins if pin},
+            accepted={self._last_row_by(chosen, pin.accepts_up_to) for pin in self.baselines if pin.accepts_up_to},
+            edits={} if is_anchors else self._edits(chosen),
+        )
+        watcher = Watcher(history, sensitivity)
+        track = Track(chosen, panel, units, watcher.walk(), watcher)
+        if scorer not in (LATENCY_P50, COST_PER_LABEL) and (required := self._settings.require.get(scorer.name)):
+            self._add_floors(track, history, required)
+        return track
+
+    def _watched(self, panel: Panel) -> tuple[Floats, Sensitivity]:
+        """The values to watch, turned so that higher is better."""
+        drift, scorer = self._settings.drift, panel.scorer
+        if scorer == LATENCY_P50:
+            return -np.log(panel.values + _LATENCY_ALLOWANCE), Sensitivity(math.log(drift.latency_ratio), _LOAD_WOBBLE)
+        if scorer == COST_PER_LABEL:
+            return -panel.pulls(), Sensitivity(drift.cost_ratio - 1, _LOAD_WOBBLE, relative=True)
+        if scorer in (ANSWERED, JUDGED):
+            return panel.values, Sensitivity(max(drift.min_drop, self._settings.max_missing))
+        values = panel.pulls() if scorer.higher_is_better else -panel.pulls()
+        return values, Sensitivity(drift.min_drop) if scorer.is_fraction else Sensitivity(drift.min_rise, relative=True)
+
+    def _add_floors(self, track: Track, history: History, required: Requirement) -> None:
+        panel, drift = track.panel, self._settings.drift
+        figures = panel.figures()
+        first = next(run for run in self.runs if track.scorer.name in run.metrics)
+        is_original = [scorer for scorer in first.scorers if scorer.name == track.scorer.name][-1:] in (
+            [],
+            [track.scorer],
+        )
+        for sign, limit in ((1, required.min), (-1, required.max)):
+            if limit is None:
+                continue
+
+            def upper_bound(row: int, tail: float, sign: int = sign) -> float:
+                return max(sign * end for end in bounds(panel.rows([row]), track.units, tail))
+
+            margin = drift.min_drop if track.scorer.is_fraction else drift.min_rise * abs(limit)
+            signed = [sign * figure for figure in figures]
+            for episode in under_floor(history, signed, sign * limit, upper_bound, min_drop=margin, armed=is_original):
+                track.episodes.append(episode)
+                track.floors[episode.opened] = limit
+
+    def _edits(self, chosen: Sequence[Run]) -> dict[int, Mask]:
+        asked = [self._asked[run.gold_set] for run in chosen]
+        edits = {
+            row: asked[row]
+            for row in range(1, len(chosen))
+            if chosen[row].gold_set != chosen[row - 1].gold_set
+            and (asked[row] != asked[row - 1]).any()
+            and chosen[row].purpose != "backfill"  # a log covers whichever cases were asked that day
+        }
+        if self._current is not None and (asked[-1] & ~self._current).any():
+            edits[len(chosen)] = self._current
+        return edits
+
+    def _last_row_by(self, chosen: Sequence[Run], run_id: str) -> int:
+        return sum(self.position[run.id] <= self.position.get(run_id, -1) for run in chosen) - 1
+
+    def _judged(self, judges: Sequence[Track], answered: Track) -> Track:
+        values = np.where(answered.panel.values > 0, 1.0, np.nan)
+        for track in judges:
+            for row, run in enumerate(track.runs):
+                if run.metrics[track.scorer.name] == track.scorer:
+                    values[self.position[run.id]] *= track.panel.scored[row]
+        return self._track(self.runs, Panel(JUDGED, values), self._units)
+
+    def _anchors(self, judge: Track) -> Track | None:
+        verdicts = results.anchor_verdicts(self.store, self.runs, judge.scorer)
+        if not verdicts:
+            return None
+        by_anchor: dict[str, list[float]] = {}
+        for _, key, value in verdicts:
+            by_anchor.setdefault(key, []).append(value)
+        usual = {key: (column, mode(given[:_FIRST_VERDICTS])) for column, (key, given) in enumerate(by_anchor.items())}
+        values = np.full((len(self.runs), len(usual)), np.nan)
+        for run_id, key, value in verdicts:
+            values[self.position[run_id], usual[key][0]] = value == usual[key][1]
+        scorer = Scorer(judge.scorer.name + ANCHORS, judge.scorer.fingerprint)
+        chosen = [self.position[run.id] for run in judge.runs]
+        return self._track(judge.runs, Panel(scorer, values[chosen]), np.arange(len(usual)))
+
+
+def is_quality(scorer: Scorer) -> bool:
+    """Whether it is one of the suite's own metrics and judges."""
+    return scorer not in (*OPERATIONAL, JUDGED) and scorer.name != VALID_RATE and not scorer.name.endswith(ANCHORS)
+
+
+def _share(scorer: Scorer, run: Run) -> float:
+    metrics = run.metrics.values()
+    judges = sum(bool(metric.judge) for metric in metrics)
+    others = 4 + bool(judges) + judges  # valid_rate, answered, latency and cost; judged; each judge's anchors
+    quality = max(1, sum(map(is_quality, metrics)))
+    return alarm_budget.per_metric(is_quality=is_quality(scorer), quality=quality, others=others)

@@ -1,0 +1,115 @@
+"""Findings as plain sentences, for any kind of output."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from monitor.analysis.figures import Change
+from monitor.analysis.incidents import Fall, Incident
+from monitor.analysis.requirements import Check
+from monitor.records import Scorer, as_text
+from monitor.reporting import wording
+
+_MOST_NAMED = 5
+ENDINGS = {
+    "recovered": "recovered",
+    "accepted": "accepted",
+    "cases_corrected": "ended by a correction of the gold set",
+    "scorer_changed": "no longer measured in the same way",
+}
+
+
+def expected(value: Any) -> str:
+    if value is None:
+        return ""
+    return " | ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
+def from_to(scorer: Scorer, before: float | None, after: float | None) -> str:
+    return f"{wording.figure(scorer, before)} → {wording.figure(scorer, after)}"
+
+
+def change(scorer: Scorer, moved: Change) -> str:
+    if moved.delta is None:
+        return f"{scorer.name}: no case has a score in both runs"
+    interval = wording.span(scorer, moved.low, moved.high, of_change=True)
+    return (
+        f"{scorer.name} {from_to(scorer, moved.before, moved.after)} ({wording.signed(scorer, moved.delta)}, "
+        f"95% interval {interval}): {wording.count(moved.worse, 'case')} worse, {moved.better:,} better, of {moved.n:,}"
+    )
+
+
+def fall(found: Fall) -> str:
+    if found.rule == "floor" or found.change is None:
+        limit = wording.figure(found.scorer, found.limit)
+        return f"{found.metric} is {wording.figure(found.scorer, found.after)}, past its required {limit}"
+    return change(found.scorer, found.change) + ", against the baseline" * (found.rule == "baseline")
+
+
+def cause(incident: Incident) -> str:
+    if not incident.evidence:
+        return "unknown. No change was recorded in the settings, versions, passages, format or judge."
+    return f"{incident.cause}. " + " ".join(
+        item.text.removesuffix(".") + "." for item in incident.evidence[:_MOST_NAMED]
+    )
+
+
+def worst_tags(incident: Incident) -> str:
+    scorer = incident.falls[0].scorer
+    return "; ".join(
+        f"{hit.tag} {from_to(scorer, hit.before, hit.after)} (n={hit.n})" for hit in incident.tags[:_MOST_NAMED]
+    )
+
+
+def ending(incident: Incident) -> str:
+    if incident.resolved_at is None or incident.ending is None:
+        return "still open"
+    who = f" by {incident.accepted_by or 'someone'}: {incident.reason}" if incident.reason else ""
+    return f"{ENDINGS[incident.ending]} at {wording.moment(incident.resolved_at)}{who}"
+
+
+def sensitivity(scorer: Scorer, drop: float | None) -> str:
+    if drop is None:
+        return f"{scorer.name}: it can't be said now how small a drop would show"
+    if scorer.is_fraction and drop > 1:
+        return f"{scorer.name}: with so few cases and runs, not even a collapse would page at once"
+    size = _drop(scorer, round(drop, 3) if scorer.is_fraction else drop)
+    return f"{scorer.name}: one run would page on a drop of about {size}; smaller ones take more runs"
+
+
+def rule(scorer: Scorer, check: Check) -> str:
+    """What was required."""
+    if check.rule == "critical":
+        return f"{check.metric}: every critical case passes"
+    limit = _drop(scorer, check.limit) if check.rule == "max_drop" else wording.figure(scorer, check.limit)
+    words = {"min": "at least", "max": "at most", "max_drop": "drops at most"}[check.rule]
+    return f"{check.metric}{f' [{check.tag}]' if check.tag else ''} {words} {limit}"
+
+
+def finding(scorer: Scorer, check: Check) -> str:
+    """What was found."""
+    if check.value is None:
+        return wording.UNKNOWN
+    if check.rule == "critical":
+        failing = ", ".join(check.failing[:_MOST_NAMED]) + ", …" * (len(check.failing) > _MOST_NAMED)
+        return f"{round(check.value * check.n)} of {check.n} pass" + f"; failing: {failing}" * bool(failing)
+    if check.change is None:
+        return f"{wording.figure(scorer, check.value)} (bounds {wording.span(scorer, check.low, check.high)}, n={check.n:,})"
+    moved = check.change
+    low, high = (check.low, check.high)
+    if scorer.higher_is_better:
+        low, high = (None if end is None else -end for end in (high, low))
+    return (
+        f"{from_to(scorer, moved.before, moved.after)} ({wording.signed(scorer, moved.delta)}, bounds "
+        f"{wording.span(scorer, low, high, of_change=True)}): {moved.worse:,} worse, {moved.better:,} better, of {moved.n:,}"
+    )
+
+
+def tag_changes(scorer: Scorer, tags: Mapping[str, Change]) -> str:
+    worst = list(tags.items())[:_MOST_NAMED]
+    return "; ".join(
+        f"{tag} {from_to(scorer, moved.before, moved.after)} ({moved.worse} of {moved.n} worse)" for tag, moved in worst
+    )
+
+
+def _drop(scorer: Scorer, size: float) -> str:
+    return f"{size * 100:g} points" if scorer.is_fraction else wording.figure(scorer, size)

@@ -1,0 +1,209 @@
+"""Walks through one metric's runs, and finds when it fell and when it came back. Higher must be better."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.stats import alarm_budget, noise
+from monitor.stats.alarm_budget import WINDOWS
+from monitor.stats.intervals import Floats, Ints
+from monitor.stats.noise import NOISE_RUNS, Noise
+from monitor.stats.own_history import drop_p, paired_drop
+
+Rule = Literal["recent", "baseline", "floor"]
+Ending = Literal["recovered", "accepted", "cases_corrected", "scorer_changed"]
+
+REFERENCE_RUNS = 28
+RUNS_TO_RECOVER = 2
+
+_LONGEST = WINDOWS[-1]
+_BACK_WITHIN = 1.5  # standard errors of the reference
+_CLEAR_OF_THE_FALL = 4.0  # standard errors above the incident's own runs
+_STILL_A_DROP = 0.01  # the p-value under which an incident outlives an edit of the gold set
+
+
+@dataclass(slots=True)
+class Episode:
+    """One metric's fall. Runs are row numbers: it began at `since`, and was certain at `opened`."""
+
+    rule: Rule
+    reference: list[int]
+    since: int
+    opened: int
+    p_value: float | None = None
+    closed: int | None = None
+    ending: Ending | None = None
+    runs: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Sensitivity:
+    """The smallest drop worth a page, and the wobble to assume until it can be measured. Either may be a share."""
+
+    min_drop: float = 0.01
+    wobble: float = 0.01
+    relative: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    values: Floats  # a row for each run and a column for each case; NaN where there is no score
+    units: Ints
+    spend: Floats  # the chance of a false alarm that each run may take on this metric
+    baselines: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the pinned rows, by the row they follow
+    accepted: Collection[int] = ()  # the rows after which a person accepted what was open
+    edits: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)  # the gold set's cases, from a row on
+
+
+class Watcher:
+    def __init__(self, history: History, sensitivity: Sensitivity) -> None:
+        self.episodes: list[Episode] = []
+        self.levels = noise.run_levels(history.values)
+        self._history = history
+        self.values = history.values
+        self._sensitivity = sensitivity
+        self._stretches: list[list[int]] = [[]]  # the quiet runs, split where the level shifted
+        self._baseline: list[int] = []
+        self._open: Episode | None = None
+        self._patience = RUNS_TO_RECOVER
+
+    def walk(self) -> list[Episode]:
+        """Each decision uses only the runs up to its own, so a later run never changes an earlier one."""
+        history = self._history
+        for row in range(len(self.values) + 1):
+            if self._open and row in history.edits and not self._outlives(self._open, history.edits[row]):
+                self._close(self._open, row, "cases_corrected", quiet=[*self._open.reference])
+                self.values = np.where(
+                    history.edits[row] | (np.arange(len(self.values)) >= row)[:, None], self.values, np.nan
+                )
+            if row == len(self.values):
+                break
+            if not math.isnan(self.levels[row]):
+                self._follow(self._open, row) if self._open else self._look(row)
+            if self._open and row in history.accepted:
+                self._baseline = []
+                self._close(self._open, row, "accepted", quiet=self._open.runs[-_LONGEST:])
+            if row in history.baselines:
+                self._baseline = [pinned for pinned in history.baselines[row] if not math.isnan(self.levels[pinned])]
+        return self.episodes
+
+    def smallest_visible_drop(self) -> float | None:
+        """After `walk`: the drop, in steadily passing cases, that the next run would page on about half the time."""
+        reference = self._stretches[-1][1 - REFERENCE_RUNS :]
+        if self._open or not reference:
+            return None
+        level = self._history.spend[-1] * alarm_budget.FOR_EACH_WINDOW
+        last = self.values[reference[-1]]
+        units = len(set(self._history.units[~np.isnan(last)]))
+        flips = math.ceil(math.log(level) / -math.log(len(reference) + 1))
+        guard = self._noise(reference, reference[-1:], drop_last=0).guard(level, 1, len(reference))
+        fall_of_one = float(np.nanmax(np.abs(last))) if self._sensitivity.relative else 1.0
+        return max(fall_of_one * flips / units, guard, self._min_drop(reference))
+
+    def _look(self, row: int) -> None:
+        stretch = self._stretches[-1]
+        stretch.append(row)
+        recent = stretch[-REFERENCE_RUNS:]
+        spend = float(self._history.spend[row])
+        for size in (size for size in WINDOWS if 2 * size <= len(recent)):
+            reference, window = recent[:-size], recent[-size:]
+            sign = 1 if self._mean(reference) > self._mean(window) else -1
+            if (p := self._test(reference, window, spend * alarm_budget.FOR_EACH_WINDOW, sign)) is None:
+                continue
+            moved = self._onset(recent, sign)
+            del stretch[-moved:]
+            if sign > 0:
+                return self._begin(Episode("recent", recent[:-moved], recent[-moved], row, p, runs=recent[-moved:]))
+            return self._stretches.append(recent[-moved:])  # an improvement is the new normal
+        window = [later for later in recent[-_LONGEST:] if self._baseline and later > self._baseline[-1]]
+        if window and (p := self._test(self._baseline, window, spend * alarm_budget.FOR_THE_BASELINE, 1)) is not None:
+            del stretch[-len(window) :]
+            self._begin(Episode("baseline", list(self._baseline), window[0], row, p, runs=window))
+        return None
+
+    def _test(self, reference: list[int], window: list[int], level: float, sign: int) -> float | None:
+        """The p-value, if the move is large enough to matter, beyond the runs' noise, and shown by the cases."""
+        least = self._min_drop(reference) * (1 - 1e-9)
+        if (drop := sign * (self._mean(reference) - self._mean(window))) < least:
+            return None
+        if drop <= self._noise(reference, window, len(window), sign).guard(level, len(window), len(reference)):
+            return None
+        before, after = sign * self.values[reference], sign * self.values[window]
+        if (paired_drop(before, after) or 0) < least:
+            return None
+        p = drop_p(before, after, self._history.units)
+        return p if p <= level else None
+
+    def _noise(self, reference: list[int], window: list[int], drop_last: int, sign: int = 1) -> Noise:
+        *earlier, current = self._stretches[-NOISE_RUNS:]
+        quiet = [*earlier, current[: len(current) - drop_last]]
+        found = noise.measured([[self.levels[row] for row in stretch[-NOISE_RUNS:]] for stretch in quiet])
+        wobble = self._sensitivity.wobble * self._scale(reference)
+        return found or noise.assumed(
+            sign * self.values[reference], sign * self.values[window], self._history.units, wobble
+        )
+
+    def _onset(self, recent: list[int], sign: int) -> int:
+        """How many of the last runs the move most likely covers."""
+
+        def strength(size: int) -> float:
+            drop = sign * (self._mean(recent[:-size]) - self._mean(recent[-size:]))
+            return drop / math.sqrt(1 / size + 1 / (len(recent) - size))
+
+        return max(range(1, min(2 * _LONGEST, len(recent) - 1) + 1), key=strength)
+
+    def _begin(self, episode: Episode) -> None:
+        last = self.episodes[-1] if self.episodes else None
+        relapse = last and last.ending == "recovered" and episode.since - (last.closed or 0) <= _LONGEST
+        self._patience = min(_LONGEST, 2 * self._patience) if relapse else RUNS_TO_RECOVER
+        self._open = episode
+        self.episodes.append(episode)
+
+    def _follow(self, episode: Episode, row: int) -> None:
+        episode.runs.append(row)
+        reference = self.values[episode.reference]
+        least = self._min_drop(episode.reference)
+        spread = self._noise(episode.reference, [row], drop_last=0)
+        latest = [later for later in episode.runs[-_LONGEST:] if later > episode.opened]
+        gaps = [paired_drop(reference, self.values[[later]]) for later in latest]
+        for size in range(self._patience, len(latest) + 1):
+            known = [gap for gap in gaps[-size:] if gap is not None]
+            if len(known) < size:
+                return
+            gap, error = sum(known) / size, spread.error(size, len(episode.reference))
+            depth = paired_drop(reference, self.values[episode.runs[:-size][-REFERENCE_RUNS:]]) or 0
+            is_back = gap < max(least, _BACK_WITHIN * error) and max(known) < depth / 2
+            if (is_back and gap + _CLEAR_OF_THE_FALL * error < depth) or (size == _LONGEST and gap < least / 2):
+                self._close(episode, row, "recovered", quiet=[*episode.reference, *episode.runs[-size:]])
+                del episode.runs[-size:]
+                return
+
+    def _outlives(self, episode: Episode, kept: NDArray[np.bool_]) -> bool:
+        """Whether the fall still shows in the cases that an edit of the gold set left as they were."""
+        before = self.values[episode.reference]
+        after = self.values[[row for row in episode.runs if row <= episode.opened][-_LONGEST:]]
+        if kept[~np.isnan(after).all(axis=0)].all():
+            return True
+        before, after = before[:, kept], after[:, kept]
+        is_large = (paired_drop(before, after) or 0) >= self._min_drop(episode.reference)
+        return is_large and drop_p(before, after, self._history.units[kept]) < _STILL_A_DROP
+
+    def _close(self, episode: Episode, row: int, ending: Ending, quiet: list[int]) -> None:
+        episode.closed, episode.ending, self._open = row, ending, None
+        if episode.rule == "recent" and ending != "accepted":
+            self._stretches[-1] += quiet[len(episode.reference) :]
+        else:
+            self._stretches.append(list(quiet))
+
+    def _mean(self, rows: list[int]) -> float:
+        return sum([self.levels[row] for row in rows]) / len(rows)
+
+    def _scale(self, reference: list[int]) -> float:
+        return abs(self._mean(reference)) if self._sensitivity.relative else 1.0
+
+    def _min_drop(self, reference: list[int]) -> float:
+        return max(1e-12, self._sensitivity.min_drop * self._scale(reference))

@@ -1,0 +1,100 @@
+"""Pins a series' known good runs, and accepts a lasting change."""
+
+import getpass
+from dataclasses import dataclass
+
+from monitor.analysis import incidents
+from monitor.errors import CouldNotFinish, InputError
+from monitor.records import Baseline, Run, now
+from monitor.runner.budget import Budget
+from monitor.runner.replay import Progress
+from monitor.runner.start import Order, opened
+from monitor.store import baselines, runs
+from monitor.workspace.config import Workspace
+
+MOST_RUNS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    suite: str
+    pipeline: str
+    runs: tuple[str, ...]
+    made: int = 0
+
+
+async def pin(
+    workspace: Workspace,
+    suite: str,
+    pipeline: str,
+    count: int | None,
+    max_cost: float | None,
+    progress: Progress | None = None,
+) -> Pinned:
+    """The last runs that are alike. It makes more if the series has none, or fewer than a `count` that was asked for."""
+    workspace.check_name("pipelines", pipeline)
+    series = runs.series(workspace.store, suite, pipeline)
+    if series:
+        found = incidents.drift(workspace, suite, pipeline)
+        if found.open:
+            raise InputError(
+                f"{suite}/{pipeline} has an open incident, so its last runs aren't known to be good. If the change is "
+                f'wanted: goldwatch baseline accept {suite} {pipeline} --reason "…"'
+            )
+        bad = {run for incident in found.incidents if incident.ending != "accepted" for run in incident.runs}
+        earlier = {
+            run for incident in found.incidents if incident.ending == "accepted" for run in incident.reference_runs
+        }
+        start = max((i + 1 for i, run in enumerate(series) if run.id in earlier), default=0)
+        series = [run for run in series[start:] if run.id not in bad]
+    chosen = _alike(series)[-(count or MOST_RUNS) :]
+    made = 0
+    if len(chosen) < (count or 1):
+        async with opened(workspace, Order(suite, pipeline), Budget(max_cost), progress) as job:
+            chosen = [run for run in chosen if not job.differences(run)]
+            wanted = count or (MOST_RUNS if job.replay.pipeline and job.replay.pipeline.live else 1)
+            while len(chosen) < wanted:
+                chosen.append(await job.finish(job.begin()))
+                made += 1
+                if chosen[-1].status != "complete":
+                    raise CouldNotFinish(
+                        f"Run {chosen[-1].id} is incomplete, so nothing was pinned. See `goldwatch show {chosen[-1].id}`."
+                    )
+    ids = tuple(run.id for run in chosen)
+    baselines.add_baseline(workspace.store, Baseline(suite, pipeline, ids, now(), _user()))
+    return Pinned(suite, pipeline, ids, made)
+
+
+def accept(workspace: Workspace, suite: str, pipeline: str, reason: str, by: str | None) -> Pinned:
+    """End the open incident. Its last runs become the reference, and the baseline too, unless it was an outage."""
+    if not reason.strip():
+        raise InputError("Say why the change is accepted, with --reason.")
+    found = incidents.drift(workspace, suite, pipeline)
+    if found.open is None:
+        raise InputError(
+            f"{suite}/{pipeline} has no open incident. To pin its last runs, use `goldwatch baseline set`."
+        )
+    during = [run for run in runs.series(workspace.store, suite, pipeline) if run.id in found.open.runs]
+    ids = tuple(run.id for run in _alike(during)[-MOST_RUNS:])
+    baselines.add_baseline(
+        workspace.store, Baseline(suite, pipeline, ids, now(), by or _user(), reason, found.last_run)
+    )
+    return Pinned(suite, pipeline, ids)
+
+
+def _alike(series: list[Run]) -> list[Run]:
+    """The complete runs that asked the same cases, of the same pipeline, and were scored as the last of them was."""
+    complete = [run for run in series if run.status == "complete"]
+
+    def likeness(run: Run) -> object:
+        setup = {name: value for name, value in run.fingerprints.items() if name != "recording"}
+        return run.gold_set if run.purpose != "backfill" else None, setup, run.metrics
+
+    return [run for run in complete if likeness(run) == likeness(complete[-1])]
+
+
+def _user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None

@@ -1,0 +1,67 @@
+"""What a series' watch and gate can be expected to do, from what is stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from monitor.analysis import gate_odds, incidents
+from monitor.analysis.requirements import Terms
+from monitor.errors import InputError
+from monitor.records import PRIVATE, Roster, Scorer
+from monitor.store import baselines, runs
+from monitor.workflows.gate import find_reference
+from monitor.workspace.config import Workspace
+from monitor.workspace.suites import Suite
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """`smallest_drop` is what the next run alone could page on. The gate's chance needs a baseline to go by."""
+
+    suite: str
+    pipeline: str
+    runs: int
+    metric: str
+    smallest_drop: float | None
+    unchanged_passes_gate: float | None
+    baseline_runs: int
+    scorer: Scorer = field(repr=False, metadata=PRIVATE)
+
+
+def outlooks(workspace: Workspace, suite: Suite, roster: Roster, pipelines: list[str]) -> Iterator[Outlook]:
+    for pipeline in pipelines:
+        if runs.series(workspace.store, suite.name, pipeline):
+            found = incidents.drift(workspace, suite.name, pipeline)
+            metric = next(iter(found.scorers))
+            chance, rows = _gate_chance(workspace, suite, roster, pipeline)
+            yield Outlook(
+                suite.name,
+                pipeline,
+                found.runs,
+                metric,
+                found.smallest_drop.get(metric),
+                chance,
+                rows,
+                found.scorers[metric],
+            )
+
+
+def _gate_chance(workspace: Workspace, suite: Suite, roster: Roster, pipeline: str) -> tuple[float | None, int]:
+    try:
+        name = f"{suite.name}/{pipeline}"
+        pinned = baselines.pinned(workspace.store, suite.name, pipeline)
+        reference = find_reference(
+            workspace, suite, pipeline, f"{name}@baseline" if pinned else None if suite.dropping else name, None
+        )
+        live = workspace.pipeline(pipeline).kind != "recorded"
+    except InputError:
+        return None, 0
+    panels = (
+        {scorer.name: reference.panel(scorer, roster.keys) for scorer in reversed(list(reference.panels))}
+        if reference
+        else {}
+    )
+    if not suite.settings.require or not suite.settings.require.keys() <= panels.keys():
+        return None, 0
+    terms = Terms(suite.settings, 1 - suite.settings.gate.confidence, live)
+    ordered = {name: panels[name] for name in suite.metric_names if name in panels}
+    return gate_odds.chance_unchanged_passes(roster, ordered, terms), len(next(iter(panels.values())).values)

@@ -1,0 +1,89 @@
+"""Quick versions of benchmarks/drift.py, and the rules for an incident's end."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import drift
+from benchmarks.worlds import broken, draw, mixed
+from monitor.stats import alarm_budget
+from monitor.stats.own_history import drop_p, holm
+
+
+def at_most(rate, trials):
+    """The promised rate, plus two standard errors of the simulation."""
+    return rate + 2 * (rate * (1 - rate) / trials) ** 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", drift.QUIET)
+def test_few_quiet_years_hold_a_false_alarm(name):
+    years = 8 if name == "hourly runs" else 50
+    assert drift.false_alarm_share(name, years) <= at_most(0.05, years)
+
+
+@pytest.mark.parametrize("past", ["quiet", "incident", "improvement"])
+@pytest.mark.parametrize(("cases", "drop", "runs"), [(200, 0.1, 1), (200, 0.05, 2), (500, 0.03, 2)])
+def test_median_delay(cases, drop, runs, past):
+    assert drift.median_delay(cases, drop, past, trials=60) <= runs
+
+
+def test_a_slow_slide_is_caught_against_the_baseline():
+    assert drift.slide_caught(20, baseline=True) >= 0.9
+
+
+def test_a_lasting_regression_never_becomes_normal():
+    assert drift.flapping_share(0.05, 10) == 0
+
+
+def story(drops, seed=0):
+    """The episodes of 30 quiet runs, and then one with each of these drops. Rows count from the first of those."""
+    rng = np.random.default_rng(seed)
+    chances = mixed(rng, 200)
+    values = np.vstack([draw(rng, chances, 30), *(draw(rng, broken(chances, drop), 1) for drop in drops)])
+    return [(found.opened - 30, found.closed and found.closed - 30) for found in drift.episodes(values)]
+
+
+def test_it_takes_two_good_runs_to_close_and_a_partial_recovery_is_not_one():
+    assert story([0.3, 0.3, 0, 0, 0]) == [(0, 3)]
+    assert story([0.3, 0] * 10) == [(0, None)]
+    assert story([0.4, 0.4, *[0.08] * 20]) == [(0, None)]
+
+
+def test_each_relapse_doubles_the_runs_needed():
+    assert story([0.3, 0, 0] * 10) == [(0, 2), (3, None)]
+
+
+def test_a_drop_under_the_practical_minimum_does_not_page():
+    values = np.ones((60, 5000))
+    values[30:, :45] = 0
+    assert drift.episodes(values) == []
+    values[30:, :55] = 0
+    assert [episode.opened for episode in drift.episodes(values)] == [30]
+
+
+def test_hard_cases_going_missing_or_being_added_is_no_change():
+    values = np.tile(np.r_[np.ones(100), np.zeros(100)], (60, 1))
+    values[:20, 100:] = values[40:, :50] = np.nan
+    assert drift.episodes(values) == []
+
+
+@pytest.mark.parametrize("per_day", [1 / 7, 1, 24])
+def test_a_year_at_any_cadence_spends_no_more_than_the_budget(per_day):
+    assert 0.04 < alarm_budget.per_run(np.arange(round(365 * per_day)) / per_day, 0.05).sum() <= 0.05
+
+
+def test_the_history_test_is_hypergeometric_for_one_case_and_exact_for_several():
+    column = np.array([[1.0]] * 9 + [[0.0]] * 3 + [[1.0], [0.0], [0.0], [0.0]])
+    assert drop_p(column[:12], column[12:], np.arange(1)) == pytest.approx(stats.hypergeom.cdf(1, 16, 10, 4))
+
+    values = np.array([[1, 0.5, 1], [1, 1, np.nan], [0.5, 1, 1], [0, 0.5, 0.5], [0.5, 0, 1]])
+    pools = [itertools.combinations(column[~np.isnan(column)], 2) for column in values.T]
+    totals = np.array([np.sum(picks) for picks in itertools.product(*pools)])
+    assert drop_p(values[:3], values[3:], np.arange(3)) == pytest.approx(np.mean(totals <= values[3:].sum()))
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])

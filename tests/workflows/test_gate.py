@@ -1,0 +1,178 @@
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from tests.projects import Service, numbered
+from tests.servers import fair_judge, fair_verdict, openai_reply
+from tests.test_known_values import llmdrift
+
+DROP = {"exact_match": {"max_drop": 0.05}}
+
+
+def gate(project, *flags, code):
+    return project.json("gate", "s", "p", *flags, code=code)
+
+
+def pinned(project, cases=80, runs=2, **suite):
+    project.suite(cases, **({"require": DROP} | suite))
+    assert len(project.json("baseline", "set", "s", "p", "--runs", runs)["runs"]) == runs
+
+
+@pytest.mark.parametrize(("wrong", "verdict", "code"), [(5, "pass", 0), (18, "inconclusive", 3), (35, "fail", 1)])
+def test_a_floor_is_decided_by_its_bounds(project, service, wrong, verdict, code):
+    project.suite(100, require={"exact_match": {"min": 0.8}})
+    service.wrong = range(wrong)
+    result = gate(project, code=code)
+    [check] = result["checks"]
+    assert (result["verdict"], check["verdict"], check["rule"], check["limit"]) == (verdict, verdict, "min", 0.8)
+    assert check["value"] == pytest.approx(1 - wrong / 100)
+    assert ("cases would settle it" in str(check["advice"])) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"), [({"inconclusive": "pass"}, 0), ({"inconclusive": "fail"}, 1), ({"confidence": 0.6}, 0)]
+)
+def test_a_suite_sets_the_confidence_and_what_inconclusive_means(project, service, settings, code):
+    project.suite(100, require={"exact_match": {"min": 0.8}}, gate=settings)
+    service.wrong = range(17)
+    gate(project, code=code)
+
+
+def test_it_repeats_the_candidate_only_until_it_knows(project, service, serve):
+    pinned(project)
+    assert project.json("check", "--offline")["series"][0]["unchanged_passes_gate"] == 1
+    assert gate(project, code=0)["repeats"] == 2
+    staging = Service()
+    staging.wrong = range(30)
+    result = gate(project, "--set", f"url={serve(staging).url}", code=1)
+    assert (result["repeats"], result["checks"][0]["value"]) == (1, 0.375)
+    service.wrong = range(4)
+    assert gate(project, code=3)["repeats"] == 8
+    assert project.json("drift", "s", "p")["runs"] == 2
+
+
+def test_a_new_series_gets_eight_baseline_runs(project, service):
+    project.suite(5)
+    assert project.json("baseline", "set", "s", "p")["made"] == 8
+    assert project.json("baseline", "set", "s", "p")["made"] == 0
+    assert project.json("compare", "s/p@baseline", "s/p")["cases"] == 5
+
+
+def test_a_missing_baseline_or_another_scorer_is_an_error_before_any_call(project, service):
+    project.suite(80, require=DROP)
+    assert "baseline set s p" in project.refused("gate", "s", "p")
+    assert service.server.calls == []
+    pinned(project)
+    project.suite(80, require=DROP, metrics=[{"exact_match": {"strict": True}}])
+    assert "goldwatch rescore s p" in project.refused("gate", "s", "p")
+    assert len(service.server.calls) == 160
+    project("rescore", "s", "p")
+    gate(project, code=0)
+
+
+def test_too_few_paired_cases_never_pass(project, service):
+    pinned(project)
+    project.suite(300, require=DROP, gate={"inconclusive": "pass"})
+    assert "Only 80 of 300" in gate(project, code=3)["checks"][0]["advice"]
+
+
+def test_missing_cases_count_at_their_worst_and_too_many_are_incomplete(project, service):
+    project.suite(200, require={"exact_match": {"min": 0.95}})
+    service.extra = lambda number: (400, "no") if number < 9 else {}
+    [check] = gate(project, code=3)["checks"]
+    assert check["value"] == 1 and check["low"] < 0.95 and "at their worst" in check["advice"]
+    project.suite(100, require={"exact_match": {"min": 0.5}})
+    assert gate(project, code=4)["verdict"] == "inconclusive"
+
+
+def test_unparsable_answers_cannot_buy_a_low_mae(project, service):
+    project.suite([row | {"expected": "5"} for row in numbered(50)], metrics=["mae"], require={"mae": {"max": 1}})
+    service.extra = lambda number: {"a": "5" if number % 2 else "no idea"}
+    gate(project, code=3)
+    service.extra = lambda number: {"a": "5.5"}
+    gate(project, code=0)
+
+
+def test_tags_and_critical_cases(project, service):
+    cases = [row | {"tags": ["billing"] * (i < 40) + ["critical"] * (i > 197)} for i, row in enumerate(numbered(200))]
+    project.suite(cases, require={"exact_match": {"min": 0.8, "tags": {"billing": {"min": 0.85}}}})
+    gate(project, code=0)
+    service.wrong = range(15)
+    assert [(check["tag"], check["verdict"]) for check in gate(project, code=1)["checks"]] == [
+        (None, "pass"),
+        ("billing", "fail"),
+        ("critical", "pass"),
+    ]
+    service.wrong = [199]
+    assert gate(project, code=1)["checks"][-1]["failing"] == ["c199"]
+
+
+@pytest.mark.parametrize(
+    ("require", "cost", "code"),
+    [
+        ({"latency_p95": {"max": 3}, "cost_per_label": {"max": 0.02}}, 0.01, 0),
+        ({"latency_p95": {"max": 1.5}}, 0.01, 1),
+        ({"cost_per_label": {"max": 0.005}}, 0.01, 1),
+        ({"cost_per_label": {"max": 100}}, None, 3),
+    ],
+)
+def test_latency_and_cost_ceilings_on_a_stored_run(project, require, cost, code):
+    project.suite(100, require=require)
+    project.recorded([{"id": f"c{i}", "answer": "a", "latency": 1 + i / 100, "cost": cost} for i in range(100)])
+    run = project.run()
+    assert gate(project, "--run", "s/p", code=code)["run_id"] == run["run_id"]
+
+
+def test_an_exported_baseline_holds_no_text_and_gates_an_empty_store(project, service, serve):
+    judge = serve(fair_judge)
+    project.model(judge)
+    cases = [row | {"id": f"secret id {i}"} for i, row in enumerate(numbered(80))]
+    required = {"truthfulness": {"max_drop": 0.05}, "macro_f1": {"max_drop": 0.5}}
+    pinned(project, cases, metrics=["macro_f1"], judges={"truthfulness": "m"}, require=required)
+    project("baseline", "export", "s", "p")
+    content = (project.root / "baselines/s.p.json").read_text()
+    assert not any(text in content for text in ("secret", '"q7"', '"a7"', "Compared"))
+    shutil.rmtree(project.root / ".goldwatch")
+    gate(project, code=0)
+    assert len(judge.calls) == 80
+    service.wrong = range(30)
+    gate(project, code=1)
+
+
+def test_the_baseline_is_judged_again_when_the_judges_version_changes(project, service, serve):
+    judge = serve(fair_judge)
+    project.model(judge)
+    pinned(project, judges={"truthfulness": "m"}, require={"truthfulness": {"max_drop": 0.05}})
+    judge.handler = lambda call: openai_reply(fair_verdict(call).replace("yes", "no"), model="m-2")
+    service.extra = lambda number: {"a": f"So, a{number}"}
+    assert gate(project, code=0)["checks"][0]["change"]["before"] == 0
+
+
+def test_junit_and_markdown_keep_answers_as_text(project, service):
+    pinned(project)
+    service.extra = lambda number: {"a": "@team <img src=x> | [a](http://b) \x1b"}
+    project("gate", "s", "p", "--junit", "out/gate.xml", "--markdown", "out/gate.md", code=1)
+    suite = ElementTree.parse(project.root / "out/gate.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
+    text = (project.root / "out/gate.md").read_text()
+    assert text.startswith("### goldwatch gate: FAIL") and r"\<img src=x\> \| \[a\]" in text and "@team" not in text
+
+
+def test_always_saying_i_dont_know_fails_the_starter_gate(project, serve):
+    (project.root / "monitor.yaml").unlink()
+    project("init")
+    project.config = yaml.safe_load((project.root / "monitor.yaml").read_text())
+    project.model(serve(fair_judge), "embedded_judge", concurrency=16)
+    project.http(serve(lambda call: {"a": "I don't know."}))
+    project("baseline", "set", "handbook", "p", "--runs", 1)
+    assert project.json("show", "handbook/p")["metrics"]["truthfulness"]["value"] == 1
+    assert project("gate", "handbook", "p", code=1).out.startswith("FAIL")
+
+
+def test_llmdrifts_gpt_4_fails_the_gate_on_the_primes(project, data):
+    llmdrift(project, data, require=DROP)
+    project("run", "primes", "gpt-4-0314")
+    result = project.json("gate", "primes", "gpt-4-0613", "--against", "primes/gpt-4-0314", code=1)
+    assert (result["checks"][0]["value"], list(result["tags"])) == (pytest.approx(0.338), ["prime"])
