@@ -34,5 +34,5 @@ quick: lint
 	$(BIN)/pytest -n 2 -m "not slow"
 
 lock: | $(UV)
-	$(UV) pip compile --quiet pyproject.toml --extra local --group dev --universal --python-version 3.11 \
+	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --output-file requirements.lock

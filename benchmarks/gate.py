@@ -4,6 +4,7 @@ python -m benchmarks.gate [TRIALS]
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from monitor.analysis.figures import Panel
 from monitor.analysis.gate_odds import simulated
 from monitor.analysis.requirements import Terms
 from monitor.records import Roster, Scorer
+from monitor.stats.sequential import shared_wobble
 from monitor.workspace.suites import SuiteSettings
 
 SCORER = Scorer("m", "m")
@@ -34,7 +36,7 @@ def _traded(chances, drop):
 SHAPES = {"some cases break": broken, "all grow flaky": _flaky, "gains hide losses": _traded}
 
 
-def outcomes(cases, max_drop, change, trials, *, baseline_runs=8, wobble=0.0, seed=0):
+def outcomes(cases, max_drop, change, trials, *, baseline_runs=8, wobble=0.0, history=0, seed=0):
     """The share of trials that pass, the share that fail, and the mean repeats."""
     rng = np.random.default_rng(seed)
     names = [str(i) for i in range(cases)]
@@ -44,6 +46,8 @@ def outcomes(cases, max_drop, change, trials, *, baseline_runs=8, wobble=0.0, se
     for _ in range(trials):
         chances = mixed(rng, cases)
         baseline = {"m": Panel(SCORER, draw(rng, chances, baseline_runs, wobble))}
+        if history:
+            terms = replace(terms, wobbles={"m": shared_wobble(draw(rng, chances, history, wobble), np.arange(cases))})
         tonight = change(chances, max_drop) if change else chances
         if wobble:
             tonight = (tonight + ((tonight > 0) & (tonight < 1)) * rng.normal(0, 5.2 * wobble)).clip(0, 1)
@@ -60,7 +64,10 @@ def main(trials):
     print("| passes at exactly the allowed 0.05 | " + " | ".join(f"{n} cases" for n in sizes) + " |\n|---|---|---|---|")
     rows = [(name, shape, {}) for name, shape in SHAPES.items()]
     rows += [(f"a baseline of {runs}", broken, {"baseline_runs": runs}) for runs in (2, 1)]
-    for name, shape, options in [*rows, ("a 1-point wobble", broken, {"wobble": 0.01})]:
+    rows += [
+        (f"a 1-point wobble, {runs} runs of history", broken, {"wobble": 0.01, "history": runs}) for runs in (0, 90)
+    ]
+    for name, shape, options in rows:
         print(
             f"| {name} | " + " | ".join(f"{outcomes(n, 0.05, shape, trials, **options)[0]:.1%}" for n in sizes) + " |",
             flush=True,

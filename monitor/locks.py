@@ -1,6 +1,7 @@
 """File locks between processes. The kernel releases them when their holder dies, however it dies."""
 
 import fcntl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +17,22 @@ def holding(path: Path, *, shared: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def trying(path: Path) -> Iterator[bool]:
-    """Hold the lock if it is free, and say whether it was."""
+def trying(path: Path, patience: float = 0) -> Iterator[bool]:
+    """Hold the lock if it is free, or becomes so within `patience` seconds, and say whether it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        yield take(file.fileno())
+        deadline = time.monotonic() + patience
+        while not (taken := take(file.fileno())) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        yield taken
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open() as file:
+            return not is_free(file.fileno())
+    except FileNotFoundError:
+        return False
 
 
 def take(descriptor: int) -> bool:

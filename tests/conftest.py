@@ -8,7 +8,7 @@ import pytest
 
 from tests import public_data
 from tests.projects import Project, Service, wait_until
-from tests.servers import Server
+from tests.servers import Server, Slack
 
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -104,4 +104,12 @@ def service(project, serve):
     made = Service()
     made.server = serve(made)
     project.http(made.server)
+    return made
+
+
+@pytest.fixture
+def slack(project, serve):
+    made = Slack()
+    made.url = serve(made).url
+    project.set("alerts", "slack", {"webhook_url": made.url + "/T0/B0/hook-0123456789"})
     return made

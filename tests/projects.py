@@ -13,6 +13,7 @@ import yaml
 from typer.testing import CliRunner
 
 from monitor.cli.main import app
+from monitor.store.database import Database
 
 CHECKOUT = Path(__file__).parent.parent
 FAST = {"retry_wait": 0.001}
@@ -101,6 +102,11 @@ class Project:
 
     def sql(self, query):
         return self.json("sql", query)["rows"]
+
+    def change(self, statement):
+        """Edit the store, as time passing would."""
+        with Database(self.root / ".goldwatch").writing() as connection:
+            connection.execute(statement)
 
     def spawn(self, *arguments, **options):
         command = [sys.executable, "-m", "monitor", *map(str, arguments)]

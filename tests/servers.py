@@ -122,3 +122,36 @@ def fair_verdict(call):
 
 def fair_judge(call):
     return openai_reply(fair_verdict(call))
+
+
+class Slack:
+    """An incoming webhook and the Web API. It gives its `faults` first, and refuses what breaks Slack's limits."""
+
+    def __init__(self):
+        self.faults = []
+        self.messages = []
+        self.uploads = []
+
+    @property
+    def titles(self):
+        return [message["text"] for message in self.messages]
+
+    def __call__(self, call):
+        if self.faults:
+            return self.faults.pop(0)
+        if call.path.endswith("files.getUploadURLExternal"):
+            return {"ok": True, "file_id": "F1", "upload_url": f"{call.request.url.origin()}/upload"}
+        if call.path == "/upload":
+            self.uploads.append(call.raw)
+            return 200, "OK"
+        if call.path.endswith("files.completeUploadExternal"):
+            return {"ok": True, "files": [{"id": "F1"}]}
+        blocks = call.json.get("blocks", [])
+        limits = {"header": 150, "section": 3000}
+        if len(blocks) > 50 or any(
+            len(block["text"]["text"]) > limits[block["type"]] for block in blocks if "text" in block
+        ):
+            return 400, "invalid_blocks"
+        self.messages.append(call.json | {"path": call.path})
+        is_bot = call.path.endswith("chat.postMessage")
+        return {"ok": True, "channel": "C1", "ts": f"{len(self.messages)}.0"} if is_bot else (200, "ok")

@@ -24,6 +24,7 @@ from monitor.records import (
 )
 from monitor.store import results, runs
 from monitor.store.database import Database
+from monitor.store.upkeep import PRUNED
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +108,7 @@ def _result(case: Case, repeat: int, outcome: Outcome, scores: Sequence[Score]) 
         turns=answer.conversation or case.turns,
         expected=case.expected,
         tags=case.tags,
-        answer=None if isinstance(outcome, Failure) else answer.text,
+        answer=None if isinstance(outcome, Failure) or PRUNED in answer.flags else answer.text,
         extracted=extracted,
         error=outcome.error if isinstance(outcome, Failure) else None,
         contexts=answer.contexts,

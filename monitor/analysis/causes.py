@@ -13,6 +13,7 @@ from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.records import ANSWERED, BOTH, VALID_RATE, Answer, Case, Run, Scorer
 from monitor.scoring.metrics.overlap import normalised
 from monitor.store import baselines, results, runs
+from monitor.store.upkeep import PRUNED
 
 Cause = Literal["availability", "judge", "config", "model", "deploy", "retrieval", "format", "unknown"]
 
@@ -168,7 +169,7 @@ def _overlap_p(total: int, first: int, second: int, both: int) -> float:
 def _answers(scene: Scene, run: Run) -> dict[str, Answer]:
     roster, outcomes = runs.roster(scene.series.store, run), results.outcomes(scene.series.store, run)
     found = ((key, outcomes.get((case_id, 0))) for key, case_id in zip(roster.keys, roster.ids, strict=True))
-    return {key: outcome for key, outcome in found if isinstance(outcome, Answer)}
+    return {key: outcome for key, outcome in found if isinstance(outcome, Answer) and PRUNED not in outcome.flags}
 
 
 def _holds_answer(answer: Answer, case: Case) -> bool:

@@ -1,15 +1,19 @@
-"""The chance that a pipeline which hasn't changed passes its gate, by replaying the baseline's own scores."""
+"""What a series' own runs say about its gate: how much they wobble, and the chance that an unchanged one passes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from monitor.analysis import incidents
 from monitor.analysis.figures import Panel
 from monitor.analysis.requirements import Check, Terms, checks, settled, wants_repeats
-from monitor.records import Roster
+from monitor.records import Roster, Run
 from monitor.stats import sequential
 from monitor.stats.intervals import Ints, units_of
+from monitor.stats.noise import NOISE_RUNS
+from monitor.store import runs
+from monitor.workspace.config import Workspace
 
 _TRIALS = 100
 
@@ -41,6 +45,26 @@ def chance_unchanged_passes(roster: Roster, baseline: Mapping[str, Panel], terms
     trials = _TRIALS if rows > 1 else 1
     outcomes = (simulated(roster, draw, draw(rows), terms)[0] for _ in range(trials))
     return sum(all(check.verdict == "pass" for check in found) for found in outcomes) / trials
+
+
+def wobbles(workspace: Workspace, like: Run, metrics: Sequence[str]) -> dict[str, float]:
+    """From the series' quiet runs that were set up as `like` was. A baseline made in one sitting can't show them."""
+    store = workspace.store
+    if not like.in_series or like.suite not in workspace.names("suites"):
+        return {}
+    bad = {run for found in incidents.drift(workspace, like.suite, like.pipeline).incidents for run in found.runs}
+    series = runs.series(store, like.suite, like.pipeline)
+    alike = [
+        run
+        for run in series
+        if (run.fingerprints, run.version, run.metrics) == (like.fingerprints, like.version, like.metrics)
+    ]
+    quiet = [run for run in alike if run.id not in bad and run.status == "complete"][-NOISE_RUNS:]
+    roster = runs.roster(store, like)
+    panels = (Panel.load(store, quiet, like.metrics[name], roster.keys) for name in metrics if name in like.metrics)
+    return {
+        panel.scorer.name: sequential.shared_wobble(panel.pulls(), units_of(roster.groups)) for panel in panels if quiet
+    }
 
 
 def _resampled(panel: Panel, picks: Ints) -> Panel:

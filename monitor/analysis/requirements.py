@@ -48,6 +48,7 @@ class Terms:
     settings: SuiteSettings
     tail: float
     repeatable: bool = False
+    wobbles: Mapping[str, float] = field(default_factory=dict)  # by metric, as the series' history shows them
 
 
 def overall(checks: Sequence[Check]) -> Decision:
@@ -189,9 +190,8 @@ def _change_bounds(baseline: Panel, candidate: Panel, units: Ints, terms: Terms,
     pulls = both.pulls()[:, kept] / (before + after if candidate.scorer.kind == "pooled_root" and before + after else 1)
     old, new = pulls[: len(baseline.values)], pulls[len(baseline.values) :]
     step = pair.rows([0]).step or float(max(np.abs(case_means(new) - case_means(old)).max(), abs(before)))
-    low, high = sequential.change_bounds(
-        old, new, units[kept], sequential.boundary(terms.tail, terms.settings.gate.max_repeats), step
-    )
+    z = sequential.boundary(terms.tail, terms.settings.gate.max_repeats)
+    low, high = sequential.change_bounds(old, new, units[kept], z, step, terms.wobbles.get(candidate.scorer.name, 0))
     return after - before - (high - low) / 2, after - before + (high - low) / 2
 
 

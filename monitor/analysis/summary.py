@@ -13,6 +13,7 @@ from monitor.store.database import Database
 _FLAGS = {
     "cut_off": "Answers cut off at the token limit: {}. They were scored as they are; raise max_tokens if they matter.",
     "prompt_truncated": "Prompts that the server cut to fit its context: {}. Raise num_ctx, or shorten them.",
+    "pruned": "Answers whose text was pruned: {}. They can't be read or scored again.",
     "refused": "Answers that the model refused: {}.",
 }
 _MOST_ERRORS_TOLD = 3

@@ -170,7 +170,8 @@ class Series:
         usual = {key: (column, mode(given[:_FIRST_VERDICTS])) for column, (key, given) in enumerate(by_anchor.items())}
         values = np.full((len(self.runs), len(usual)), np.nan)
         for run_id, key, value in verdicts:
-            values[self.position[run_id], usual[key][0]] = value == usual[key][1]
+            if run_id:
+                values[self.position[run_id], usual[key][0]] = value == usual[key][1]
         scorer = Scorer(judge.scorer.name + ANCHORS, judge.scorer.fingerprint)
         chosen = [self.position[run.id] for run in judge.runs]
         return self._track(judge.runs, Panel(scorer, values[chosen]), np.arange(len(usual)))

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -46,6 +47,16 @@ def source(file: Path, columns: list[str] | None) -> "Source":
     if not all(field and name for field, _, name in pairs):
         raise InputError("--column needs FIELD=NAME, such as --column answer=Reply")
     return Source(path=file.resolve(), columns={field: name for field, _, name in pairs})
+
+
+def duration(text: str, flag: str) -> timedelta:
+    from monitor.settings import seconds
+
+    with suppress(ValueError, OverflowError):
+        # A bare number would be seconds, which nobody means here.
+        if not text.strip()[-1:].isdigit() and (length := timedelta(seconds=seconds(text))).days < 36500:
+            return length
+    raise InputError(f'{flag} "{text}" is not a duration. Write it with its unit, like 30m, 6h or 90d.')
 
 
 def emit(finding: T, as_json: bool, show: Callable[["Page", T], None]) -> None:

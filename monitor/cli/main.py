@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli import data, gating, reading, running, setup, watching
+from monitor.cli import alerting, data, gating, operating, reading, running, setup, watching
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
@@ -29,10 +29,23 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "baseline set": gating.set_baseline,
     "baseline accept": gating.accept,
     "baseline export": gating.export_baseline,
+    "daemon": operating.daemon,
+    "status": operating.status,
+    "schedule list": operating.list_schedules,
+    "schedule run": operating.run_schedule,
+    "alerts test": alerting.test,
+    "alerts mute": alerting.mute,
+    "alerts unmute": alerting.unmute,
+    "backup": operating.backup,
+    "prune": operating.prune,
     "sql": data.sql,
     "export": data.export,
 }
-_GROUPS = {"baseline": "Pin, accept or export a series' known good state."}
+_GROUPS = {
+    "baseline": "Pin, accept or export a series' known good state.",
+    "schedule": "List the schedules, or run one now.",
+    "alerts": "Test or mute alerts.",
+}
 
 app = typer.Typer(name="goldwatch", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from monitor.errors import CallError, InputError
 from monitor.providers.batching import Batcher, on_worker
-from monitor.providers.model import Model, ModelSettings, OutputMode, Request, shape
+from monitor.providers.model import THIS_MACHINE, Model, ModelSettings, OutputMode, Request, shape
 from monitor.records import Answer, Message
 from monitor.settings import ModelSource
 
@@ -30,6 +30,9 @@ class LocalSettings(ModelSettings):
     max_tokens: int | None = Field(default=256, ge=1)
     output_mode: OutputMode = "prompt"
     concurrency: int = Field(default=16, ge=1, le=4096)  # the batch size
+
+    def machine(self) -> str | None:
+        return THIS_MACHINE
 
     def open(self, label: str, environment: Mapping[str, str]) -> "LocalModel":
         if not all(importlib.util.find_spec(package) for package in ("torch", "transformers")):

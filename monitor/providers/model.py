@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -16,6 +17,8 @@ from monitor.redaction import remember
 from monitor.settings import Settings
 
 OutputMode = Literal["native", "tool", "prompt"]
+
+THIS_MACHINE = "local"
 
 _ANSWER_TOOL = "answer"
 
@@ -50,6 +53,13 @@ class ModelSettings(CallSettings, ABC):
     @abstractmethod
     def open(self, label: str, environment: Mapping[str, str]) -> "Model[Any]":
         """A client for this model. It makes no call yet."""
+
+    def machine(self) -> str | None:
+        """Whose GPU it runs on: THIS_MACHINE, a host of one's own, or None for a hosted API."""
+        host = urlsplit(getattr(self, "base_url", None) or "").hostname
+        if host in ("localhost", "::1") or (host or "").startswith("127."):
+            return THIS_MACHINE
+        return host if self.provider == "ollama" or (self.price and self.price.is_for_a_machine) else None
 
     def identity(self) -> dict[str, Any]:
         """What decides the model's answers. Its address doesn't: the served version covers a change behind it."""

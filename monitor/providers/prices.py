@@ -26,6 +26,10 @@ class Price(Settings):
             raise ValueError("give input_per_mtok and output_per_mtok, per_call or per_hour")
         return self
 
+    @property
+    def is_for_a_machine(self) -> bool:
+        return self.per_hour is not None
+
     def of(self, usage: Usage | None, held_seconds: float) -> float | None:
         total = (self.per_call or 0) + (self.of_time(held_seconds) or 0)
         if self.input_per_mtok is None or self.output_per_mtok is None:

@@ -14,7 +14,9 @@ class OverBudget(CouldNotFinish):
 class Budget:
     """Admits a case only if it, and those in flight, should fit at the mean cost so far. The first goes alone."""
 
-    def __init__(self, limit: float | None = None) -> None:
+    def __init__(self, limit: float | None = None, *, strict: bool = True) -> None:
+        """Unless `strict`, a cost that is unknown is let through."""
+        self.strict = strict
         self.limit = limit
         self.spent = 0.0
         self._unknown = False
@@ -24,7 +26,7 @@ class Budget:
 
     def spend(self, cost: float | None) -> None:
         self.spent += cost or 0
-        self._unknown |= cost is None
+        self._unknown |= cost is None and self.strict
 
     @asynccontextmanager
     async def admission(self) -> AsyncIterator[None]:

@@ -10,11 +10,14 @@ from monitor.runner.budget import Budget
 from monitor.runner.recorder import Recorder
 from monitor.runner.workers import for_each
 from monitor.scoring.grader import Grader
-from monitor.store import results
+from monitor.store import results, runs
 from monitor.store.database import Database
 from monitor.store.spool import Spool
+from monitor.store.upkeep import PRUNED
 
 Progress = Callable[[int, int], None]  # how many are done, of how many
+
+_OWN_ANCHORS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +81,21 @@ class Replay:
     async def _judge_anchors(self, recorder: Recorder) -> None:
         """With every real verdict cached, nothing else would show that a judge, or its served version, has changed."""
         self._record_verdicts(recorder)
+        own = self._own_anchors(recorder.run) if self.grader.judges else []
         for judge in self.grader.judges:
             anchors = [judge.rubric.material_of(anchor) for anchor in judge.rubric.anchors]
+            anchors += [judge.rubric.material(case, answer) for case, answer in own]
             await for_each(anchors, judge.afresh, judge.model.settings.concurrency)
+
+    def _own_anchors(self, run: Run) -> list[tuple[Case, Answer]]:
+        """A few answers of the series' oldest run that still has its text. A judge may shift on this material alone."""
+        series = runs.series(self.store, run.suite, run.pipeline)
+        oldest = next((old for old in series if old.status == "complete" and not old.options.get(PRUNED)), None)
+        if oldest is None:
+            return []
+        ids = runs.roster(self.store, oldest).ids[:: max(1, oldest.cases // _OWN_ANCHORS)][:_OWN_ANCHORS]
+        cases, outcomes = runs.cases(self.store, oldest, ids), results.outcomes(self.store, oldest, ids)
+        return [(case, answer) for case in cases.values() if isinstance(answer := outcomes.get((case.id, 0)), Answer)]
 
     def _record_verdicts(self, recorder: Recorder) -> None:
         def record(verdict: Verdict) -> None:

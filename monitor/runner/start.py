@@ -19,6 +19,7 @@ from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress, Replay
 from monitor.scoring.grader import Grader
 from monitor.store import runs, spool
+from monitor.store.upkeep import PRUNED
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets
@@ -83,6 +84,8 @@ class Job:
 
     async def score_again(self, run: Run) -> Run:
         """Score a finished run's answers with this job's metrics and judges, as its cases were when it asked them."""
+        if run.options.get(PRUNED):
+            return run
         cases = [
             replace(case, place=f'Run {run.id}, case "{case.id}"')
             for case in runs.cases(self.workspace.store, run).values()
@@ -114,7 +117,7 @@ async def opened(
             clients.model(model)  # a missing key must surface before an index is paid for
         pipeline = await clients.pipeline(order.pipeline, cases) if answering else None
         grader = await clients.grader(suite)
-        if budget.limit is not None:
+        if budget.limit is not None and budget.strict:
             _require_prices(order.pipeline, pipeline, grader)
         replay = Replay(workspace.store, pipeline, grader, suite.settings.max_missing, budget, progress)
         yield Job(workspace, order, suite, cases, replay, {**settings, **(pipeline.fingerprints if pipeline else {})})

@@ -8,7 +8,7 @@ from scipy import special
 from monitor.stats.intervals import Floats, Interval, Ints, normal_quantile, reach
 from monitor.stats.own_history import by_unit, case_means
 
-_WOBBLE_SHOWS = 0.1  # the p-value under which a baseline's runs differ by more than their cases explain
+_WOBBLE_SHOWS = 0.01  # the p-value under which runs differ by more than their cases explain
 
 
 def looks(max_repeats: int) -> list[int]:
@@ -21,32 +21,36 @@ def boundary(tail: float, max_repeats: int) -> float:
     return normal_quantile(tail / max(1, 0.75 * len(looks(max_repeats))))
 
 
-def change_bounds(baseline: Floats, candidate: Floats, units: Ints, z: float, step: float) -> Interval:
+def change_bounds(baseline: Floats, candidate: Floats, units: Ints, z: float, step: float, wobble: float) -> Interval:
     """Bounds on the candidate's expected mean minus the baseline's. A row is one asking of every case.
 
     The baseline needs two rows or more. `step` is how far one case's score can move.
     """
     differences = np.bincount(units, case_means(candidate) - case_means(baseline))
-    noise, wobble = _variances(baseline, units)
     if len(candidate) == 1:
         variance = float((differences**2).sum())
     else:
-        variance = noise / len(baseline) + _variances(candidate, units)[0] / len(candidate)
+        variance = sum(
+            float((_deviations(rows, units) ** 2).sum()) / (len(rows) - 1) / len(rows) for rows in (baseline, candidate)
+        )
     # The candidate's repeats are made together, so they share one wobble.
-    variance += wobble * (1 + 1 / len(baseline))
+    variance += (max(wobble, shared_wobble(baseline, units)) * len(units)) ** 2 * (1 + 1 / len(baseline))
     unit_size = float((np.bincount(units) ** 2).sum()) / len(units)
     half = reach(variance, step * unit_size / min(len(baseline), len(candidate)), z)
     return (differences.sum() - half) / len(units), (differences.sum() + half) / len(units)
 
 
-def _variances(rows: Floats, units: Ints) -> tuple[float, float]:
-    """Of one row's total: from its units each alone, and from a wobble that they share, if the rows show one."""
-    deviations = np.nan_to_num(by_unit(rows, units))
-    degrees = len(rows) - 1
-    alone = float((deviations**2).sum()) / degrees
-    together = float((deviations.sum(axis=1) ** 2).sum()) / degrees
-    shows = alone > 0 and special.chdtrc(degrees, degrees * together / alone) < _WOBBLE_SHOWS
-    return alone, together - alone if shows else 0.0
+def shared_wobble(rows: Floats, units: Ints) -> float:
+    """The standard deviation of a shift in the mean that a row's cases share; 0 unless the rows show one."""
+    deviations, degrees = _deviations(rows, units), len(rows) - 1
+    alone, together = float((deviations**2).sum()), float((deviations.sum(axis=1) ** 2).sum())
+    if alone == 0 or special.chdtrc(degrees, degrees * together / alone) >= _WOBBLE_SHOWS:
+        return 0.0
+    return math.sqrt((together - alone) / degrees) / len(units)
+
+
+def _deviations(rows: Floats, units: Ints) -> Floats:
+    return np.nan_to_num(by_unit(rows, units))
 
 
 def cases_to_settle(cases: int, value: float, bound: float, limit: float) -> int | None:

@@ -46,6 +46,21 @@ MIGRATIONS: dict[str, str] = {
             mark_id VARCHAR NOT NULL, marked_at TIMESTAMP NOT NULL, note VARCHAR, suite VARCHAR, pipeline VARCHAR
         );
     """,
+    "jobs_and_alerts": """
+        CREATE TABLE schedules (schedule VARCHAR NOT NULL, timing VARCHAR NOT NULL, since TIMESTAMP NOT NULL);
+        CREATE TABLE jobs (
+            job_id VARCHAR NOT NULL, schedule VARCHAR NOT NULL, started_at TIMESTAMP NOT NULL, finished_at TIMESTAMP,
+            outcome VARCHAR NOT NULL, detail VARCHAR, run_id VARCHAR
+        );
+        CREATE TABLE outbox (
+            posting_id VARCHAR NOT NULL, subject VARCHAR NOT NULL, episode VARCHAR NOT NULL, kind VARCHAR NOT NULL,
+            suite VARCHAR, destination VARCHAR NOT NULL, content JSON, created_at TIMESTAMP NOT NULL, sent_at TIMESTAMP,
+            attempts INTEGER NOT NULL, retry_at TIMESTAMP, error VARCHAR, thread VARCHAR
+        );
+        CREATE TABLE mutes (
+            mute_id VARCHAR NOT NULL, suite VARCHAR, pipeline VARCHAR, until TIMESTAMP NOT NULL, reason VARCHAR
+        );
+    """,
 }
 
 # What identifies a row. The first column narrows the search for rows to replace.
@@ -58,4 +73,8 @@ KEYS: dict[str, tuple[str, ...]] = {
     "verdicts": ("run_id", "verdict_id"),
     "baselines": ("baseline_id",),
     "marks": ("mark_id",),
+    "schedules": ("schedule",),
+    "jobs": ("job_id",),
+    "outbox": ("posting_id",),
+    "mutes": ("mute_id",),
 }

@@ -130,10 +130,13 @@ def verdicts_behind(database: Database, runs: Sequence[Run]) -> list[tuple[str, 
 
 
 def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> list[tuple[str, str, float]]:
-    """The run, key and value of each valid verdict on an anchor."""
+    """The run, key and value of each valid verdict on the anchors, oldest first. A cached verdict's run is empty."""
     return database.rows(
-        f"""SELECT run_id, key, value FROM verdicts WHERE anchor AND value IS NOT NULL AND judge = ?
-            AND version IS NOT DISTINCT FROM ? AND {one_of("run_id", [run.id for run in runs])} ORDER BY judged_at""",
+        f"""WITH own AS (FROM verdicts WHERE value IS NOT NULL AND judge = ? AND version IS NOT DISTINCT FROM ?),
+                 anchors AS (FROM own WHERE anchor AND {one_of("run_id", [run.id for run in runs])})
+            SELECT if(anchor, run_id, ''), key, value
+            FROM (FROM anchors UNION ALL FROM own WHERE NOT anchor AND key IN (SELECT key FROM anchors))
+            ORDER BY judged_at""",
         judge.judge,
         judge.version,
     )

@@ -52,7 +52,11 @@ async def check(workspace: Workspace, suite: str | None, pipeline: str | None, *
     findings: list[Finding] = []
     loaded: list[tuple[Suite, list[Case]]] = []
     if suite is None:
-        findings += [Finding("warning", "monitor.yaml", str(error)) for error in workspace.unset_variables()]
+        findings += [Finding("warning", "monitor.yaml", str(error)) for error in workspace.validate()]
+        findings += [
+            Finding("ok", f"schedule {name}", f"{each.task}, {each.timing}")
+            for name, each in workspace.schedules().items()
+        ]
     elif pipeline:
         workspace.pipeline(pipeline)
     for name in suites:

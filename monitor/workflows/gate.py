@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.analysis import baseline_file, requirements
+from monitor.analysis import baseline_file, gate_odds, requirements
 from monitor.analysis.baseline_file import Reference
 from monitor.analysis.comparison import Flip, flips
 from monitor.analysis.figures import Change, Panel, change, improvements, tag_masks
@@ -78,6 +78,8 @@ async def gate(
         run = _stored_candidate(workspace, suite, stored)
         _check_scorers(suite, run.metrics, reference, strictly=True)
         return _result(workspace, run, reference, terms, _checks(workspace, run, reference, terms), [])
+    if reference and reference.runs:
+        terms = replace(terms, wobbles=gate_odds.wobbles(workspace, reference.runs[-1], suite.dropping))
     async with opened(workspace, order, Budget(max_cost), progress) as job:
         return await _run_candidate(
             job, reference, replace(terms, repeatable=bool(job.replay.pipeline and job.replay.pipeline.live))

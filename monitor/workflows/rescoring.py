@@ -11,6 +11,7 @@ from monitor.runner.replay import Progress
 from monitor.runner.start import Job, Order, opened
 from monitor.stats.drift import REFERENCE_RUNS
 from monitor.store import baselines, results, runs
+from monitor.store.upkeep import PRUNED
 from monitor.workspace.config import Workspace
 
 
@@ -33,6 +34,7 @@ async def rescore(
     """The series' runs, or only its `last` and its baseline. The newest go first, in case the money runs out."""
     series = series_of(workspace.store, suite, pipeline)
     chosen = series if last is None else _with_baseline(workspace, series, series[-last:])
+    chosen = [run for run in chosen if not run.options.get(PRUNED)]
     spent_before = _judge_spend(workspace, chosen)
     done = []
     async with opened(workspace, Order(suite, pipeline), Budget(max_cost), answering=False) as job:

@@ -7,7 +7,7 @@ from monitor.records import Run
 from monitor.redaction import MASK
 from monitor.runner.budget import Budget, OverBudget
 from monitor.runner.replay import Progress
-from monitor.runner.start import Order, opened
+from monitor.runner.start import Job, Order, opened
 from monitor.store import runs
 from monitor.workflows import rescoring
 from monitor.workspace.config import Workspace
@@ -34,12 +34,26 @@ async def run(
                 "Undo that, or leave out --resume to start again."
             )
         try:
-            finished = await job.finish(earlier or job.begin())
+            return await _finish(job, earlier)
         except OverBudget as error:
             raise OverBudget(f"{error} To go on: {resume_command(order)}") from None
-        if finished.in_series:
-            await rescoring.follow_judges(job)
-        return finished
+
+
+async def run_or_resume(workspace: Workspace, order: Order, budget: Budget, *, resume: bool) -> Run:
+    """For the daemon, which has nobody to ask: a run that can't be resumed is begun again."""
+    earlier = unfinished(workspace, order) if resume else None
+    async with opened(workspace, order, budget) as job:
+        is_latest = earlier and all(
+            run.started_at < earlier.started_at for run in runs.series(workspace.store, order.suite, order.pipeline)
+        )
+        return await _finish(job, earlier if earlier and is_latest and not job.differences(earlier) else None)
+
+
+async def _finish(job: Job, earlier: Run | None) -> Run:
+    finished = await job.finish(earlier or job.begin())
+    if finished.in_series:
+        await rescoring.follow_judges(job)
+    return finished
 
 
 def unfinished(workspace: Workspace, order: Order) -> Run | None:

@@ -1,11 +1,70 @@
-"""Where alerts go."""
+"""Where alerts go, and how the daemon behaves."""
 
-from monitor.settings import Settings, Url
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from monitor.settings import Duration, Settings, Url
 
 
 class Slack(Settings):
-    webhook_url: Url
+    webhook_url: Url | None = None
+    bot_token: str | None = None
+    channel: str | None = None
+    api_url: Url = "https://slack.com/api/"
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if bool(self.webhook_url) == bool(self.bot_token) or bool(self.bot_token) != bool(self.channel):
+            raise ValueError("give webhook_url, or bot_token and channel")
+        return self
+
+
+class Route(Settings):
+    """A suite's own place in Slack: another webhook, or another channel for the bot."""
+
+    webhook_url: Url | None = None
+    channel: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if bool(self.webhook_url) == bool(self.channel):
+            raise ValueError("give webhook_url or channel")
+        return self
+
+
+class Webhook(Settings):
+    url: Url
+    headers: dict[str, str] = Field(default_factory=dict)
 
 
 class AlertSettings(Settings):
     slack: Slack | None = None
+    routes: dict[str, Route] = Field(default_factory=dict)
+    webhook: Webhook | None = None
+    examples: bool = True
+    public_url: Url | None = None
+    remind_every: Duration = 86400
+
+    @model_validator(mode="after")
+    def _routes_have_a_bot(self) -> Self:
+        if any(route.channel for route in self.routes.values()) and not (self.slack and self.slack.bot_token):
+            raise ValueError("a route to a channel needs slack.bot_token. With webhooks, give the route a webhook_url")
+        return self
+
+    def slack_for(self, suite: str | None) -> Slack | None:
+        route = self.routes.get(suite or "")
+        if route and route.webhook_url:
+            return Slack(webhook_url=route.webhook_url)
+        return self.slack.model_copy(update={"channel": route.channel}) if route and self.slack else self.slack
+
+    def destinations(self, suite: str | None) -> list[str]:
+        return ["slack"] * bool(self.slack_for(suite)) + ["webhook"] * bool(self.webhook)
+
+
+class DaemonSettings(Settings):
+    host: str = "127.0.0.1"
+    port: int | None = Field(default=None, ge=1, le=65535)
+    heartbeat_url: Url | None = None
+    heartbeat_every: Duration = 60
+    missed_after: Duration = 300

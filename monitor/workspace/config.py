@@ -1,9 +1,11 @@
 """monitor.yaml and the rubrics, as validated settings."""
 
+import contextlib
+import copy
 import functools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,53 +24,43 @@ from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
 from monitor.store.database import Database
 from monitor.workspace import overrides
-from monitor.workspace.alerts import AlertSettings
+from monitor.workspace.alerts import AlertSettings, DaemonSettings
 from monitor.workspace.environment import read_environment, without_secrets
 from monitor.workspace.location import CONFIG, STATE, find_root, open_store
+from monitor.workspace.schedules import Schedule
 from monitor.workspace.starter import STARTER
 from monitor.workspace.suites import ALWAYS_MEASURED, Suite, SuiteSettings
 from monitor.workspace.validation import Validator, VariableNotSet
 
 _NAMED_SECTIONS = ("models", "pipelines", "suites")
-_SECTIONS = (*_NAMED_SECTIONS, "alerts")
+_SECTIONS = (*_NAMED_SECTIONS, "alerts", "daemon")
 _NAME = re.compile(r"\w[\w.:+-]*")
 
 
 class Workspace:
-    def __init__(self, root: Path, document: Document, overridden: Mapping[Key, str] | None = None) -> None:
+    """Each file is read once, so a workspace that has been validated stays as it was whatever happens to the files."""
+
+    def __init__(self, root: Path, document: Document) -> None:
         self.root = root
         self.state = root / STATE
         self.environment = read_environment(root)
         self._document = document
-        self._validator = Validator(document, root, self.environment, overridden or {})
+        self._validator = Validator(document, root, self.environment, {})
+        self._rubric_files = _yaml_files(STARTER / "judges") | _yaml_files(root / "judges")
+        self._rubrics: dict[str, Rubric] = {}
+        self._schedules: dict[str, Schedule] | None = None
 
     @classmethod
     def load(cls, start: Path | str | None = None) -> "Workspace":
-        """The workspace at or above `start`. Every part is validated, but a variable is needed only when its part is."""
+        """The workspace at or above `start`."""
         root = find_root(start)
         workspace = cls(root, yaml_text.load(root / CONFIG))
-        workspace._check_outline()
-        for _ in workspace.unset_variables():
-            pass
+        workspace.validate()
         return workspace
 
-    def changed(self, pipeline: str, changes: Mapping[str, Any]) -> "Workspace":
-        """This workspace with some settings replaced; see `overrides.applied`."""
-        if not changes:
-            return self
-        self._raw("pipelines", pipeline)
-        value, touched = overrides.applied(self._document.value, pipeline, changes)
-        return Workspace(self.root, replace(self._document, value=value), touched)
-
-    @functools.cached_property
-    def store(self) -> Database:
-        return open_store(self.root)
-
-    def names(self, section: str) -> list[str]:
-        return list(self._document.value.get(section) or {})
-
-    def unset_variables(self) -> Iterator[VariableNotSet]:
-        """Validate every part, and yield what keeps each from being used."""
+    def validate(self) -> list[VariableNotSet]:
+        """Raise InputError at the first fault. A variable is needed only when its part is: those are returned."""
+        self._check_outline()
         loaders: dict[str, Callable[[str], object]] = {
             "models": self.model,
             "pipelines": self.pipeline,
@@ -77,12 +69,46 @@ class Workspace:
         parts: list[Callable[[], object]] = [
             functools.partial(load, name) for section, load in loaders.items() for name in self.names(section)
         ]
-        parts.append(self.alerts)
+        unset = []
+        parts += [self.alerts, self.daemon]
         for part in parts:
             try:
                 part()
             except VariableNotSet as error:
-                yield error
+                unset.append(error)
+        return unset
+
+    def changed(self, pipeline: str, changes: Mapping[str, Any]) -> "Workspace":
+        """This workspace with some settings replaced; see `overrides.applied`."""
+        if not changes:
+            return self
+        self._raw("pipelines", pipeline)
+        value, touched = overrides.applied(self._document.value, pipeline, changes)
+        other = copy.copy(self)
+        other._document = replace(self._document, value=value)
+        other._validator = replace(self._validator, overridden={**self._validator.overridden, **touched})
+        return other
+
+    def file_stamps(self) -> dict[Path, tuple[int, int]]:
+        """Changes when a settings file does."""
+        files = [
+            self.root / CONFIG,
+            self.root / ".env",
+            *(self.root / "judges").glob("*"),
+            *(self.root / "schedules").glob("*"),
+        ]
+        stamps = {}
+        for path in files:
+            with contextlib.suppress(OSError):
+                stamps[path] = path.stat().st_mtime_ns, path.stat().st_size
+        return stamps
+
+    @functools.cached_property
+    def store(self) -> Database:
+        return open_store(self.root)
+
+    def names(self, section: str) -> list[str]:
+        return list(self._document.value.get(section) or {})
 
     def model(self, name: str) -> ModelSettings:
         return self._validator.one_of(PROVIDERS, "provider", self._raw("models", name), ("models", name))
@@ -95,7 +121,29 @@ class Workspace:
         return settings
 
     def alerts(self) -> AlertSettings:
-        return self._validator.settings(AlertSettings, self._document.value.get("alerts") or {}, ("alerts",))
+        settings = self._validator.settings(AlertSettings, self._document.value.get("alerts") or {}, ("alerts",))
+        for suite in settings.routes:
+            self.check_name("suites", suite, ("alerts", "routes", suite))
+        return settings
+
+    def daemon(self) -> DaemonSettings:
+        return self._validator.settings(DaemonSettings, self._document.value.get("daemon") or {}, ("daemon",))
+
+    def schedules(self) -> dict[str, Schedule]:
+        if self._schedules is None:
+            self._schedules = {
+                name: self._schedule(path) for name, path in _yaml_files(self.root / "schedules").items()
+            }
+        return self._schedules
+
+    def models_of(self, schedule: Schedule) -> list[str]:
+        """Those that its pipeline and its judges use."""
+        if schedule.run is None:
+            return []
+        return [
+            *self.pipeline(schedule.run.pipeline).models().values(),
+            *self.suite(schedule.run.suite).settings.judges.values(),
+        ]
 
     def suite(self, name: str) -> Suite:
         key = ("suites", name)
@@ -118,14 +166,27 @@ class Workspace:
 
     def rubric(self, name: str, used_at: Key | None = None) -> Rubric:
         """A rubric in judges/, or else the one of that name that goldwatch ships."""
-        files = {
-            path.stem: path for folder in (STARTER, self.root) for path in sorted((folder / "judges").glob("*.y*ml"))
-        }
-        if name not in files:
-            problem = f"there is no rubric judges/{name}.yaml. {suggestion(name, files)}"
+        if name not in self._rubric_files:
+            problem = f"there is no rubric judges/{name}.yaml. {suggestion(name, self._rubric_files)}"
             raise self._validator.error(used_at, problem) if used_at else InputError(problem[0].upper() + problem[1:])
-        document = yaml_text.load(files[name])
-        return Validator(document, self.root, self.environment, {}).settings(Rubric, document.value)
+        if name not in self._rubrics:
+            document = yaml_text.load(self._rubric_files[name])
+            self._rubrics[name] = replace(self._validator, document=document).settings(Rubric, document.value)
+        return self._rubrics[name]
+
+    def _schedule(self, path: Path) -> Schedule:
+        validator = replace(self._validator, document=yaml_text.load(path))
+        schedule = validator.settings(Schedule, validator.document.value)
+        run = schedule.run
+        named = (
+            [("suites", run.suite, ("run", "suite")), ("pipelines", run.pipeline, ("run", "pipeline"))] if run else []
+        )
+        for section, name, key in [*named, *([("sweeps", schedule.sweep, ("sweep",))] if schedule.sweep else [])]:
+            if name not in self.names(section):
+                raise validator.error(
+                    key, f'there is no "{name}" under {section}. {suggestion(name, self.names(section))}'
+                )
+        return schedule
 
     def snapshot(self, suite: str, pipeline: str | None) -> dict[str, Any]:
         """The settings of a run as they were written, with variables unfilled and secrets masked."""
@@ -188,3 +249,8 @@ class Workspace:
     def _raw(self, section: str, name: str) -> Any:
         self.check_name(section, name, ())
         return self._document.value[section][name]
+
+
+def _yaml_files(folder: Path) -> dict[str, Path]:
+    """By name, without editors' hidden copies."""
+    return {path.stem: path for path in sorted(folder.glob("[!.]*")) if path.suffix in (".yaml", ".yml")}

@@ -209,4 +209,4 @@ def test_a_scheduled_repeat_judges_only_the_anchors(project, service, serve):
         [False, 20],
         [True, len(judge.calls) - 20],
     ]
-    assert len(judge.calls) == 28
+    assert len(judge.calls) == 20 + 8 + 8

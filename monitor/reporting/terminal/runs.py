@@ -49,7 +49,7 @@ def case_list(page: Page, run: RunSummary, results: Sequence[CaseResult], metric
                 _grade(run.scorers[metric], result.scores.get(metric)),
                 excerpt(result.input, 50),
                 excerpt(sentences.expected(result.expected), 30),
-                excerpt(f"error: {result.error}" if result.answer is None else result.answer, 50),
+                excerpt(f"error: {result.error}" if result.error else result.answer or "", 50),
             ]
             for result in results
         ],

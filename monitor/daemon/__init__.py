@@ -1,0 +1,1 @@
+"""Runs schedules unattended, and tells people what they found."""

@@ -1,0 +1,67 @@
+"""One scheduled job, as a process of its own: whatever it does to itself, the daemon goes on.
+
+It reads its order from standard input, and writes its outcome as one line of JSON to standard output.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import pickle
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+from monitor.analysis.summary import summarise
+from monitor.errors import GoldwatchError
+from monitor.redaction import redact
+from monitor.runner.budget import Budget
+from monitor.runner.start import Order
+from monitor.workflows import running
+from monitor.workspace.config import Workspace
+from monitor.workspace.schedules import Schedule
+
+# Without a max_cost of its own, a job still stops here, counting the costs that are known.
+DEFAULT_MAX_COST = 25.0
+
+
+async def work(workspace: Workspace, schedule: Schedule, *, resume: bool) -> dict[str, str | None]:
+    budget = Budget(DEFAULT_MAX_COST, strict=False) if schedule.max_cost is None else Budget(schedule.max_cost)
+    assert schedule.run
+    order = Order(schedule.run.suite, schedule.run.pipeline, "scheduled", repeats=schedule.run.repeats)
+    run = await running.run_or_resume(workspace, order, budget, resume=resume)
+    if run.status == "complete":
+        return {"outcome": "ok", "run_id": run.id}
+    return {"outcome": "incomplete", "run_id": run.id, "detail": " ".join(summarise(workspace.store, run).warnings)}
+
+
+def _end_with_the_parent(pipe: int) -> None:
+    """The pipe closes when the parent dies, however it dies. The spool has all that was answered."""
+    os.read(pipe, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    workspace, schedule, resume = pickle.load(sys.stdin.buffer)
+    # Users' code gets neither pipe: it reads nothing, and what it prints goes to the log.
+    parent, results = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_end_with_the_parent, args=[parent], daemon=True).start()
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the kernel takes the job first
+    try:
+        workspace.validate()  # this also learns which values are secrets
+        outcome = asyncio.run(work(workspace, schedule, resume=resume))
+    except GoldwatchError as error:
+        outcome = {"outcome": "failed", "detail": str(error)}
+    except Exception:
+        outcome = {"outcome": "failed", "detail": traceback.format_exc(-3)}
+    os.write(results, redact(json.dumps(outcome)).encode())
+    sys.stdout.flush()
+    os._exit(0)  # a thread that user code left running must not keep the job alive
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Keeps APScheduler's jobs in step with the schedules, and makes up for what was missed."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from monitor.analysis.status import due
+from monitor.daemon import outbox
+from monitor.records import now
+from monitor.reporting import alerts
+from monitor.store import operations
+from monitor.store.operations import Watched
+from monitor.workspace.config import Workspace
+from monitor.workspace.schedules import Schedule
+
+_MOST_JOBS_AT_ONCE = 32
+
+
+class _Trigger(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own cron trigger isn't crontab's: it starts the week on Monday, and mishandles clock changes."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return self._schedule.after(previous_fire_time or now)
+
+
+class Timetable:
+    def __init__(self, start_job: Callable[[str], None]) -> None:
+        self._start_job = start_job
+        self._timings: dict[str, str] = {}
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(_MOST_JOBS_AT_ONCE)},
+            job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
+        )
+        self._scheduler.start()
+
+    def follow(self, workspace: Workspace) -> None:
+        store = workspace.store
+        schedules = {name: schedule for name, schedule in workspace.schedules().items() if schedule.enabled}
+        watched, last = operations.watched(store), operations.last_jobs(store)
+        timings = dict.fromkeys(watched, "off") | {name: schedule.timing for name, schedule in schedules.items()}
+        changed = [
+            Watched(name, timing, now())
+            for name, timing in timings.items()
+            if name not in watched or watched[name].timing != timing
+        ]
+        operations.save(store, changed)
+        for name in self._timings.keys() - schedules.keys():
+            self._scheduler.remove_job(name)
+        for name, schedule in schedules.items():
+            if self._timings.get(name) != schedule.timing:
+                first = due(schedule, watched.get(name), last.get(name))
+                if (now() - first).total_seconds() > workspace.daemon().missed_after:
+                    suite = schedule.run.suite if schedule.run else None
+                    outbox.post(workspace, alerts.missed(name, first), f"missed {name}", first.isoformat(), suite)
+                was_interrupted = (
+                    name not in self._timings and name in last and last[name].outcome in ("running", "interrupted")
+                )
+                at = now() if was_interrupted else max(first, now())
+                self._scheduler.add_job(
+                    self._start_job,
+                    _Trigger(schedule),
+                    [name],
+                    id=name,
+                    name=name,
+                    next_run_time=at,
+                    replace_existing=True,
+                )
+        self._timings = {name: schedule.timing for name, schedule in schedules.items()}
+
+    def close(self) -> None:
+        self._scheduler.shutdown(wait=True)

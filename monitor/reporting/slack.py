@@ -1,0 +1,53 @@
+"""An alert as a Slack message, within Slack's limits."""
+
+from typing import Any
+
+from monitor.reporting.alerts import Alert
+from monitor.reporting.terminal.page import harmless
+
+_HEADER_LIMIT = 150
+_SECTION_LIMIT = 3000
+_MOST_BLOCKS = 50
+_SIGNS = {"opened": "🔴", "worse": "🔴", "reminder": "🟠", "resolved": "🟢", "notice": "🔵"}
+
+
+def message(alert: Alert) -> dict[str, Any]:
+    """Anything from a pipeline or a gold set goes in as plain text, and escaped too: it can't mention, link or format."""
+    blocks: list[dict[str, Any]] = [
+        {"type": "header", "text": _plain(f"{_SIGNS[alert.kind]} {alert.title}", _HEADER_LIMIT)}
+    ]
+    blocks += [{"type": "section", "text": _plain(f"{label}: {text}", _SECTION_LIMIT)} for label, text in alert.lines]
+    for example in alert.examples:
+        text = "\n".join(f"{name.capitalize()}: {content}" for name, content in example.items())
+        blocks += [{"type": "divider"}, {"type": "section", "text": _plain(text, _SECTION_LIMIT)}]
+    more = [
+        f"<{_escaped(alert.url, 1000)}|Open it>" if alert.url else "",
+        f"`{_escaped(alert.command, 1000)}`" if alert.command else "",
+    ]
+    footer = [
+        {"type": "context", "elements": [{"type": "mrkdwn", "verbatim": True, "text": " · ".join(filter(None, more))}]}
+    ]
+    return {
+        "text": _escaped(alert.title, _SECTION_LIMIT),
+        "blocks": blocks[: _MOST_BLOCKS - 1] + (footer if any(more) else []),
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+def text_only(alert: Alert) -> dict[str, Any]:
+    """For a server that refuses the blocks."""
+    lines = [alert.title, *(f"{label}: {text}" for label, text in alert.lines), alert.url or alert.command or ""]
+    return {"text": _escaped("\n".join(lines), _SECTION_LIMIT), "unfurl_links": False, "unfurl_media": False}
+
+
+def _plain(text: str, limit: int) -> dict[str, Any]:
+    return {"type": "plain_text", "text": _escaped(text, limit), "emoji": False}
+
+
+def _escaped(text: str, limit: int) -> str:
+    escaped = harmless(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    if len(escaped) < limit:
+        return escaped
+    cut = escaped[: limit - 2]
+    return (cut[: cut.rfind("&")] if "&" in cut[-4:] else cut) + "…"

@@ -1,0 +1,60 @@
+"""Backups, and the removal of old text."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from monitor.errors import InputError, shown
+from monitor.store.database import Connection, Database, literal, naive, one_of
+
+PRUNED = "pruned"
+
+
+def backup(database: Database, path: Path) -> None:
+    """Writers wait meanwhile, so the copy is the store at one moment."""
+    if path.exists():
+        raise InputError(f"{shown(path)} exists already. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with database.writing() as connection:
+        _copy(connection, path)
+
+
+def prunable(database: Database, before: datetime, kept: Sequence[str]) -> list[str]:
+    query = f"""SELECT run_id FROM runs WHERE started_at < ? AND options ->> '{PRUNED}' IS NULL AND NOT {one_of("run_id", kept)}"""
+    return [run_id for (run_id,) in database.rows(query, naive(before))]
+
+
+def prune(database: Database, run_ids: Sequence[str], before: datetime) -> None:
+    """Remove what these runs' answers said, and what quotes them. Scores, hashes, costs and cached verdicts stay."""
+    chosen, moment = one_of("run_id", run_ids), literal(naive(before).isoformat())
+    with database.writing() as connection:
+        connection.execute(
+            f"""
+            BEGIN;
+            UPDATE answers SET answer = NULL, contexts = NULL, logprobs = NULL, tool_calls = NULL, conversation = NULL,
+                               flags = list_append(flags, '{PRUNED}') WHERE {chosen} AND error IS NULL;
+            UPDATE scores SET detail = NULL WHERE {chosen};
+            UPDATE verdicts SET reasoning = NULL WHERE reasoning IS NOT NULL AND judged_at < {moment}
+                AND verdict_id NOT IN (
+                    SELECT verdict_id FROM scores JOIN runs USING (run_id)
+                    WHERE verdict_id IS NOT NULL AND options ->> '{PRUNED}' IS NULL AND NOT {chosen});
+            UPDATE runs SET options = json_merge_patch(options, '{{"{PRUNED}": true}}') WHERE {chosen};
+            UPDATE outbox SET content = json_merge_patch(content, '{{"examples": []}}') WHERE sent_at < {moment};
+            COMMIT; CHECKPOINT;
+            """
+        )
+        # DuckDB keeps freed blocks, old text and all. A fresh copy takes the file's place while the lock is held.
+        _copy(connection, database.path)
+
+
+def _copy(connection: Connection, path: Path) -> None:
+    draft = path.with_name(f"{path.name}.part")
+    for leftover in (draft, draft.with_name(f"{draft.name}.wal")):
+        leftover.unlink(missing_ok=True)
+    try:
+        connection.execute(
+            f"ATTACH {literal(str(draft))} AS fresh (TYPE duckdb); COPY FROM DATABASE goldwatch TO fresh; DETACH fresh"
+        )
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
