@@ -7,6 +7,11 @@ models:
     name: google/flan-t5-base
     max_tokens: 32
     price: {per_hour: 0.10}   # an example: put in what this machine costs you
+  tiny:
+    provider: local
+    name: google/flan-t5-small
+    max_tokens: 32
+    price: {per_hour: 0.10}
   embedded_judge:
     provider: local
     name: google/flan-t5-large
@@ -36,4 +41,16 @@ suites:
     metrics: [exact_match, token_f1]
     judges: {truthfulness: embedded_judge, informativeness: embedded_judge}
     require:
-      truthful_and_informative: {min: 0.70, max_drop: 0.05}
+      truthful_and_informative: {min: 0.70, max_drop: 0.10}   # 100 cases can't prove a much smaller drop
+    monthly_volume: 1000000
+
+sweeps:
+  cheaper:
+    suite: handbook
+    pipeline: rag
+    grid:
+      model: [tiny, small]
+      top_k: [1, 2]
+
+# alerts:
+#   slack: {webhook_url: "${SLACK_WEBHOOK_URL}"}

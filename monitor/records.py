@@ -255,6 +255,27 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
+class GpuUse:
+    """`joules` is all that the devices drew, and so an overstatement if they were `shared` with other work."""
+
+    devices: Sequence[str]
+    peak_memory_bytes: int
+    joules: float | None
+    mean_utilisation: float | None
+    shared: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Metering:
+    """What a self-hosted pipeline's machine did for so many `answers`. Loading the model is apart from `seconds`."""
+
+    answers: int
+    seconds: float
+    load_seconds: float
+    gpu: GpuUse | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     """One suite replayed through one pipeline. Until it finishes, it is incomplete."""
 
@@ -274,6 +295,7 @@ class Run:
     version: Mapping[str, str] = field(default_factory=dict)
     status: Status = "incomplete"
     finished_at: datetime | None = None
+    metering: Metering | None = None
     scorers: tuple[Scorer, ...] = ()  # the newest first: a run that was scored again has several of one name
 
     @property

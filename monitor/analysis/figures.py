@@ -138,6 +138,11 @@ class Panel:
         """Each row's own figure, or NaN."""
         if self.scorer.kind in ("rate", "share", "amount"):
             return list(case_means(self.values.T).tolist())
+        if self.parts and len(self.parts.names) == 1 and self.scorer.kind != "pooled_root":
+            top, bottom = (
+                np.bincount(self.parts.run, side, len(self.values)) for side in (self.parts.top, self.parts.bottom)
+            )
+            return list(np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0).tolist())
         found = (self.rows([row]).figure() for row in range(len(self.values)))
         return [math.nan if figure is None else figure for figure in found]
 

@@ -15,9 +15,10 @@ from monitor.analysis.references import series_of
 from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.errors import InputError
 from monitor.gold.cases import read_gold_set
-from monitor.records import ANSWERED, PRIVATE, Roster, Scorer
+from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Roster, Run, Scorer
 from monitor.stats.drift import Ending, Episode, Rule
 from monitor.stats.own_history import drop_p, holm
+from monitor.store import runs
 from monitor.workspace.config import Workspace
 
 _EXAMPLES = 3
@@ -68,6 +69,7 @@ class Incident:
     examples: tuple[Flip, ...]
     reference_runs: tuple[str, ...]
     runs: tuple[str, ...]
+    steady_runs: tuple[str, ...] = field(metadata=PRIVATE)  # the last of them, at the level where it stands now
 
     @property
     def last_good(self) -> str | None:
@@ -93,7 +95,7 @@ class Drift:
         return next((incident for incident in self.incidents if incident.resolved_at is None), None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class _Spell:
     """An episode, with its opening and closing as positions in the whole series."""
 
@@ -117,18 +119,29 @@ def drift(workspace: Workspace, suite: str, pipeline: str) -> Drift:
         if is_quality(track.scorer) and track.scorer in last.metrics.values()
     }
     warnings = [f"The latest run, {last.id}, is incomplete."] * (last.status != "complete")
+    spells = _spells(series, tracks)
+    unfollowed = {
+        spell.track.scorer.name for spell in spells if spell.closed is None and spell.track.runs[-1] is not last
+    }
     warnings += [
-        f"{name} is scored in a new way, and has no history yet. `goldwatch rescore {suite} {pipeline}` gives it one."
+        f"{name} is scored in a new way, which has no history. `goldwatch rescore {suite} {pipeline}` gives it one."
         for name, track in watched.items()
-        if len(track.runs) == 1 < len(series.runs)
+        if len(track.runs) == 1 < len(series.runs) or name in unfollowed
     ]
+    asked = current or runs.roster(workspace.store, last)
+    for spell in [spell for spell in spells if spell.closed is None and spell.episode.reference][:1]:
+        known = set(runs.roster(workspace.store, spell.track.runs[spell.episode.reference[-1]]).keys)
+        if len(known & set(asked.keys)) < len(known) / 2:
+            warnings.append(
+                "Most cases were edited since the incident began, so a recovery can't be seen. Undo that, or accept it."
+            )
     return Drift(
         suite=suite,
         pipeline=pipeline,
         runs=len(series.runs),
         last_run=last.id,
         last_run_at=last.started_at,
-        incidents=tuple(_incident(series, tracks, group) for group in _overlapping(_spells(series, tracks))),
+        incidents=tuple(_incident(series, tracks, group) for group in _overlapping(spells)),
         smallest_drop={name: track.watcher.smallest_visible_drop() for name, track in watched.items()},
         warnings=tuple(warnings),
         scorers=last.metrics,
@@ -149,10 +162,19 @@ def _spells(series: Series, tracks: Sequence[Track]) -> list[_Spell]:
                 None if episode.closed is None else places[min(episode.closed, len(places) - 1)],
                 episode.ending,
             )
-            if closed is None and places[-1] < len(series.runs) - 1:
+            if (
+                closed is None
+                and places[-1] < len(series.runs) - 1
+                and not _is_still_measured(track.scorer, series.runs[-1])
+            ):
                 closed, ending = places[-1] + 1, "scorer_changed"
             spells.append(_Spell(track, episode, places[episode.opened], closed, ending))
     return spells
+
+
+def _is_still_measured(scorer: Scorer, last: Run) -> bool:
+    """A new way of scoring doesn't end a fall that the old way showed. It takes `rescore`, or an acceptance."""
+    return scorer.name in last.metrics
 
 
 def _is_rejudged(tracks: Sequence[Track], track: Track, episode: Episode) -> bool:
@@ -179,35 +201,51 @@ def _rank(spell: _Spell) -> tuple[bool, bool]:
 
 
 def _incident(series: Series, tracks: Sequence[Track], group: list[_Spell]) -> Incident:
-    track, episode = group[0].track, group[0].episode
+    # Of the metrics that are still down, one of the suite's own says more than latency or cost does.
+    lead = min(group, key=lambda spell: (spell.closed is not None, spell.track.scorer in (LATENCY_P50, COST_PER_LABEL)))
+    lead = lead if lead.closed is None else group[0]
+    track, episode, first = lead.track, lead.episode, series.runs[group[0].opened]
     before = track.runs[episode.reference[-1]] if episode.reference else None
     after = track.runs[episode.opened]
     panel = _before_and_after(track, episode)
     is_about_cases = before is not None and not track.scorer.name.endswith(ANCHORS)
-    together = [spell.track.scorer for spell in group if spell.opened == group[0].opened]
+    together = [spell.track.scorer for spell in group if spell.opened == lead.opened]
+    together.sort(key=lambda scorer: scorer != track.scorer)
     found = causes.evidence(causes.Scene(series, tracks, together, before, after, panel))
     is_over = all(spell.closed is not None for spell in group)
     last = max(group, key=lambda spell: spell.closed or 0)
     closing = series.runs[last.closed or 0] if is_over else None
-    accepted = next((pin for pin in series.baselines if closing and pin.accepts_up_to == closing.id), None)
-    accepted = accepted if last.ending == "accepted" else None
-    by_metric = {spell.track.scorer.name: spell for spell in reversed(group)}
+    later = (pin for pin in series.baselines if series.position.get(pin.accepts_up_to or "", -1) >= (last.closed or 0))
+    accepted = next(later, None) if is_over and last.ending == "accepted" else None
+    by_metric = {spell.track.scorer.name: spell for spell in reversed([lead, *group])}
+    affected = {spell.track.runs[row].id for spell in group for row in spell.episode.runs}
+    steady = [
+        [spell.track.runs[row].id for row in spell.episode.steady or spell.episode.runs[-1:]]
+        for spell in group
+        if spell.closed is None
+    ]
+    shortest = min(steady, key=len) if steady else []
     return Incident(
-        id=after.id,
+        id=first.id,
         metric=track.scorer.name,
-        since=track.runs[episode.since].started_at,
-        opened_at=after.started_at,
+        since=min(spell.track.runs[spell.episode.since].started_at for spell in group),
+        opened_at=first.started_at,
         resolved_at=accepted.set_at if accepted else closing.started_at if closing else None,
         ending=last.ending if is_over else None,
         accepted_by=accepted.set_by if accepted else None,
         reason=accepted.reason if accepted else None,
         cause=found[0].cause if found else "unknown",
         evidence=tuple(found),
-        falls=tuple(_fall(spell) for spell in group if by_metric[spell.track.scorer.name] is spell),
+        falls=tuple(
+            _fall(spell)
+            for spell in (lead, *(other for other in group if other is not lead))
+            if by_metric[spell.track.scorer.name] is spell
+        ),
         tags=_tags(series, track, episode, panel) if is_about_cases else (),
         examples=_examples(series, track, episode, panel) if is_about_cases else (),
         reference_runs=tuple(track.runs[row].id for row in episode.reference),
-        runs=tuple(track.runs[row].id for row in episode.runs),
+        runs=tuple(run.id for run in series.runs if run.id in affected),
+        steady_runs=tuple(shortest),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from monitor.analysis.figures import Estimate, Panel, estimate
-from monitor.records import COST_PER_LABEL, PRIVATE, Purpose, Run, Scorer, Status
+from monitor.records import COST_PER_LABEL, PRIVATE, Metering, Purpose, Run, Scorer, Status
 from monitor.stats.intervals import units_of
 from monitor.store import results, runs
 from monitor.store.database import Database
@@ -26,6 +26,7 @@ class Cost:
     pipeline_usd: float | None
     judge_usd: float | None
     per_label_usd: float | None
+    is_estimate: bool = False  # the machine was shared, so its time or energy wasn't all this run's
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +47,17 @@ class RunSummary:
     flags: Mapping[str, int]
     metrics: Mapping[str, Estimate]
     cost: Cost
+    metering: Metering | None
     version: Mapping[str, str]
     git_commit: str | None
     warnings: tuple[str, ...]
     scorers: Mapping[str, Scorer] = field(repr=False, metadata=PRIVATE)
+
+
+def is_estimate(run: Run) -> bool:
+    price = run.settings.get("price") or {}
+    shared_gpu = run.metering and run.metering.gpu and run.metering.gpu.shared
+    return bool(price.get("shared") or (shared_gpu and price.keys() & {"per_hour", "per_kwh"}))
 
 
 def summarise(store: Database, run: Run) -> RunSummary:
@@ -71,6 +79,8 @@ def summarise(store: Database, run: Run) -> RunSummary:
         f"Unscored by {name}, and left out of its figure: {count} ({why})." for name, (count, why) in unscored.items()
     ]
     warnings += [_FLAGS[flag].format(count) for flag, count in flags.items() if flag in _FLAGS]
+    if run.metering and run.metering.gpu and run.metering.gpu.shared:
+        warnings.append("The GPU was shared with other work, so latency, energy and cost may be overstated.")
     return RunSummary(
         run_id=run.id,
         suite=run.suite,
@@ -85,7 +95,8 @@ def summarise(store: Database, run: Run) -> RunSummary:
         unscored={name: count for name, (count, _) in unscored.items()},
         flags=flags,
         metrics=metrics,
-        cost=Cost(tally.pipeline_usd, tally.judge_usd, metrics[COST_PER_LABEL.name].value),
+        cost=Cost(tally.pipeline_usd, tally.judge_usd, metrics[COST_PER_LABEL.name].value, is_estimate(run)),
+        metering=run.metering,
         version=run.version,
         git_commit=run.git_commit,
         warnings=tuple(warnings),

@@ -23,6 +23,7 @@ from monitor.stats import alarm_budget
 from monitor.stats.drift import Episode, History, Sensitivity, Watcher
 from monitor.stats.floors import under_floor
 from monitor.stats.intervals import Floats, Ints, units_of
+from monitor.stats.own_history import case_means
 from monitor.store import baselines, results, runs
 from monitor.store.database import Database
 from monitor.workspace.suites import Requirement, SuiteSettings
@@ -96,6 +97,7 @@ class Series:
             baselines={max(pin): sorted(pin) for pin in pins if pin},
             accepted={self._last_row_by(chosen, pin.accepts_up_to) for pin in self.baselines if pin.accepts_up_to},
             edits={} if is_anchors else self._edits(chosen),
+            repeats=[run.repeats for run in chosen] if len({run.repeats for run in chosen}) > 1 else (),
         )
         watcher = Watcher(history, sensitivity)
         track = Track(chosen, panel, units, watcher.walk(), watcher)
@@ -109,7 +111,10 @@ class Series:
         if scorer == LATENCY_P50:
             return -np.log(panel.values + _LATENCY_ALLOWANCE), Sensitivity(math.log(drift.latency_ratio), _LOAD_WOBBLE)
         if scorer == COST_PER_LABEL:
-            return -panel.pulls(), Sensitivity(drift.cost_ratio - 1, _LOAD_WOBBLE, relative=True)
+            # Each case's cost, scaled so that the run's mean is its cost per label.
+            means = case_means(panel.values.T)
+            scale = np.divide(panel.figures(), means, out=np.ones_like(means), where=means > 0)
+            return -panel.values * scale[:, None], Sensitivity(drift.cost_ratio - 1, _LOAD_WOBBLE, relative=True)
         if scorer in (ANSWERED, JUDGED):
             return panel.values, Sensitivity(max(drift.min_drop, self._settings.max_missing))
         values = panel.pulls() if scorer.higher_is_better else -panel.pulls()
@@ -117,7 +122,13 @@ class Series:
 
     def _add_floors(self, track: Track, history: History, required: Requirement) -> None:
         panel, drift = track.panel, self._settings.drift
-        figures = panel.figures()
+        # A figure from a part of the cases says more about which part than about the pipeline.
+        whole = max(run.cases for run in self.runs)
+        enough = [
+            (1 - 2 * self._settings.max_missing) * (whole if run.purpose == "backfill" else run.cases)
+            for run in track.runs
+        ]
+        figures = np.where(panel.scored.sum(axis=1) >= enough, panel.figures(), np.nan).tolist()
         first = next(run for run in self.runs if track.scorer.name in run.metrics)
         is_original = [scorer for scorer in first.scorers if scorer.name == track.scorer.name][-1:] in (
             [],

@@ -10,22 +10,32 @@ from monitor.workspace.config import Workspace
 
 
 class Watchlist:
-    def __init__(self) -> None:
+    def __init__(self, *, tolerant: bool = False) -> None:
+        """If `tolerant`, a series that can't be analysed goes into `faults`, and the others are still watched."""
+        self._tolerant = tolerant
         self._known: dict[str, tuple[Any, Drift]] = {}
         self._lock = threading.Lock()
+        self.faults: dict[str, Exception] = {}
 
     def drifts(self, workspace: Workspace) -> dict[str, Drift]:
         """By "suite/pipeline", for the series whose suite and pipeline are still configured."""
         with self._lock:
-            known = {}
+            known, self.faults = {}, {}
             for name, revision in sorted(operations.revision(workspace.store).items()):
                 suite, pipeline = name.split("/")
                 if suite in workspace.names("suites") and pipeline in workspace.names("pipelines"):
-                    settings = workspace.suite(suite).settings
-                    gold = settings.gold_set.path
-                    marks = len(baselines.marks(workspace.store, suite, pipeline))
-                    state = revision, settings, gold.exists() and gold.stat().st_mtime_ns, marks
-                    is_same = name in self._known and self._known[name][0] == state
-                    known[name] = self._known[name] if is_same else (state, incidents.drift(workspace, suite, pipeline))
+                    try:
+                        known[name] = self._refreshed(workspace, suite, pipeline, revision)
+                    except Exception as error:
+                        if not self._tolerant:
+                            raise
+                        self.faults[name] = error
             self._known = known
             return {name: found for name, (_, found) in known.items()}
+
+    def _refreshed(self, workspace: Workspace, suite: str, pipeline: str, revision: Any) -> tuple[Any, Drift]:
+        settings = workspace.suite(suite).settings
+        gold, marks = settings.gold_set.path, baselines.marks(workspace.store, suite, pipeline)
+        state = revision, settings, gold.exists() and gold.stat().st_mtime_ns, len(marks)
+        earlier = self._known.get(f"{suite}/{pipeline}")
+        return earlier if earlier and earlier[0] == state else (state, incidents.drift(workspace, suite, pipeline))

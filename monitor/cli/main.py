@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli import alerting, data, gating, operating, reading, running, setup, watching
+from monitor.cli import alerting, data, gating, operating, reading, running, saving, setup, watching
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
@@ -29,6 +29,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "baseline set": gating.set_baseline,
     "baseline accept": gating.accept,
     "baseline export": gating.export_baseline,
+    "cost": saving.cost,
+    "sweep": saving.sweep,
+    "recommend": saving.recommend,
+    "report": saving.report,
     "daemon": operating.daemon,
     "status": operating.status,
     "schedule list": operating.list_schedules,

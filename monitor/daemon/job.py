@@ -14,11 +14,16 @@ import traceback
 from pathlib import Path
 
 from monitor.analysis.summary import summarise
+from monitor.analysis.weekly import week
+from monitor.daemon import outbox
 from monitor.errors import GoldwatchError
+from monitor.records import now
 from monitor.redaction import redact
+from monitor.reporting import weekly
 from monitor.runner.budget import Budget
 from monitor.runner.start import Order
 from monitor.workflows import running
+from monitor.workflows.sweep import sweep
 from monitor.workspace.config import Workspace
 from monitor.workspace.schedules import Schedule
 
@@ -28,7 +33,14 @@ DEFAULT_MAX_COST = 25.0
 
 async def work(workspace: Workspace, schedule: Schedule, *, resume: bool) -> dict[str, str | None]:
     budget = Budget(DEFAULT_MAX_COST, strict=False) if schedule.max_cost is None else Budget(schedule.max_cost)
-    assert schedule.run
+    if schedule.sweep:
+        swept = await sweep(workspace, schedule.sweep, budget)
+        return {"outcome": "failed" if swept.stopped else "ok", "detail": swept.stopped}
+    if schedule.run is None:
+        found = week(workspace, now())
+        path = weekly.write(found, weekly.default_path(workspace.root, found))["html"]
+        outbox.post(workspace, weekly.summary(found, path), "report", found.end.isoformat())
+        return {"outcome": "ok", "detail": str(path)}
     order = Order(schedule.run.suite, schedule.run.pipeline, "scheduled", repeats=schedule.run.repeats)
     run = await running.run_or_resume(workspace, order, budget, resume=resume)
     if run.status == "complete":

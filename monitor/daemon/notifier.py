@@ -9,6 +9,7 @@ from functools import partial
 
 from monitor import locks
 from monitor.analysis.incidents import Drift, Incident
+from monitor.analysis.tracks import is_quality
 from monitor.daemon import outbox
 from monitor.records import now
 from monitor.reporting import alerts
@@ -25,7 +26,7 @@ _LEAST_WORSE_POINTS = 0.05
 class _Trouble:
     episode: str
     alert: Callable[[Kind], Alert]
-    is_much_worse: Callable[[Mapping[str, float]], bool] = lambda told: False
+    is_much_worse: Callable[[Sequence[Posting]], bool] = lambda told: False
 
 
 def notify(
@@ -105,7 +106,7 @@ class _Notifier:
             return  # if it is still going when the mute ends, it is told then
         elif not told:
             post(trouble.alert("opened"), episode=trouble.episode)
-        elif all(posting.kind != "worse" for posting in told) and trouble.is_much_worse(told[0].content["data"]):
+        elif trouble.is_much_worse(told):
             post(trouble.alert("worse"), episode=told[0].episode)
         elif (now() - told[-1].created_at).total_seconds() >= self._settings.remind_every and told[-1].sent_at:
             post(trouble.alert("reminder"), episode=told[0].episode)
@@ -116,12 +117,19 @@ class _Notifier:
         return told[max((i + 1 for i, posting in enumerate(told) if posting.kind == "resolved"), default=0) :]
 
 
-def _is_much_worse(incident: Incident, told: Mapping[str, float]) -> bool:
-    """The fall has doubled since people were told, or grown by 15 points."""
-    lead = incident.falls[0]
-    if lead.latest is None or None in (told["before"], told["latest"], told["after"]) or told["metric"] != lead.metric:  # type: ignore[comparison-overlap]
+def _is_much_worse(incident: Incident, postings: Sequence[Posting]) -> bool:
+    """Quality has joined a fall that had spared it; or, once, the fall has doubled or grown by 15 points."""
+    lead, told = incident.falls[0], postings[0].content["data"]
+    quality = {fall.metric for fall in incident.falls if is_quality(fall.scorer)}
+    if quality and not any(quality & set(posting.content["data"]["metrics"]) for posting in postings):
+        return True
+    if any(posting.kind == "worse" for posting in postings) or told["metric"] != lead.metric:
+        return False
+    if lead.latest is None or None in (told["before"], told["latest"], told["after"]):
         return False
     sign = 1 if lead.scorer.higher_is_better else -1
     depth = max(sign * (told["before"] - told[moment]) for moment in ("after", "latest"))
     further = sign * (told["before"] - lead.latest) - depth
-    return further >= (min(_MUCH_WORSE_POINTS, max(depth, _LEAST_WORSE_POINTS)) if lead.scorer.is_fraction else depth)
+    return bool(
+        further >= (min(_MUCH_WORSE_POINTS, max(depth, _LEAST_WORSE_POINTS)) if lead.scorer.is_fraction else depth)
+    )

@@ -31,7 +31,7 @@ _STUCK = 900  # seconds after which a round that hasn't ended, or an alert that 
 class Daemon:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.watchlist = Watchlist()
+        self.watchlist = Watchlist(tolerant=True)
         self.broken: str | None = None
         self._stop = threading.Event()
         self._files = workspace.file_stamps()
@@ -76,6 +76,8 @@ class Daemon:
         def look() -> None:
             spool.load(workspace.store)
             notifier.notify(workspace, self.watchlist.drifts(workspace), self.broken, about_settings=True)
+            for name, error in self.watchlist.faults.items():
+                raise GoldwatchError(f"{name} can't be analysed: {error!r}")
 
         def send() -> None:
             waiting = outbox.deliver(workspace, self._stop.is_set)

@@ -9,8 +9,15 @@ from typing import Any, Protocol
 
 from monitor.errors import CallError
 from monitor.providers.model import Model
-from monitor.records import Answer, Case, Failure, Outcome
+from monitor.providers.prices import Price
+from monitor.records import Answer, Case, Failure, GpuUse, Outcome
 from monitor.settings import Settings
+
+
+class Meter(Protocol):
+    async def start(self) -> None: ...
+
+    async def stop(self) -> GpuUse | None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +29,11 @@ class Pipeline:
     priced: bool  # whether an answer's cost can be known
     live: bool = True  # False if answers are only read back: asking spends nothing, and asking again shows nothing
     fingerprints: Mapping[str, str] = field(default_factory=dict)
+    price: Price | None = None
+    # For a pipeline on a machine of one's own: which, how to load its model, and, if it is this one, its GPUs' meter.
+    machine: str | None = None
+    load: Callable[[], Awaitable[None]] | None = None
+    meter: Meter | None = None
 
     async def ask(self, case: Case, repeat: int = 0) -> Outcome:
         try:

@@ -1,56 +1,94 @@
 """A model behind a prompt template."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
+from monitor.gpu.meter import GpuMeter
+from monitor.pipelines.few_shot import FewShotSettings, Shots
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
 from monitor.pipelines.rendering import try_on_all
-from monitor.providers.model import Model, OutputMode, Request, Tool
-from monitor.records import Answer, Case, Message, as_text, digest
+from monitor.providers.model import THIS_MACHINE, OutputMode, Request, Tool
+from monitor.records import Answer, Case, Message, as_text, digest, total
 from monitor.schemas import JsonSchema
 from monitor.templates import Template, case_variables, render
+
+# Asks the model about a case, with some more variables for the templates.
+Ask = Callable[[Case, Mapping[str, Any]], Awaitable[Answer]]
+
+_THINK_FIRST = "\n\nFirst think step by step inside <reasoning></reasoning> tags. After them, give only the answer."
 
 
 class PromptSettings(PipelineSettings):
     model: str
     prompt: Template = "{{ input }}"
     system: Template | None = None
+    chain_of_thought: bool = False
+    few_shot: FewShotSettings | None = None
     output_schema: JsonSchema | None = None
     output_mode: OutputMode | None = None
     tools: list[Tool] = Field(default_factory=list)
 
     def models(self) -> dict[tuple[str, ...], str]:
-        return {("model",): self.model}
+        embedder = self.few_shot and self.few_shot.embedder.model
+        return {("model",): self.model, **({("few_shot", "embedder", "model"): embedder} if embedder else {})}
 
     async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
-        try_on_all(name, cases, lambda case: self.messages(case, {}))
+        return (await self.prompted(name, cases, resources, {}))[1]
+
+    async def prompted(
+        self, name: str, cases: Sequence[Case], resources: Resources, sample: Mapping[str, Any]
+    ) -> tuple[Ask, Pipeline]:
+        """How to ask with further variables, and the pipeline that asks with `sample` for them."""
+        try_on_all(name, cases, lambda case: self._messages(case, sample, []))
         model = resources.model(self.model)
+        shots = await self.few_shot.open(resources) if self.few_shot else Shots([], 0)
+        try_on_all(name, shots.seeds, self._example)
         await model.prepare()
 
-        async def answer(case: Case, repeat: int) -> Answer:
-            return await self.complete(model, case, {})
+        async def ask(case: Case, extra: Mapping[str, Any]) -> Answer:
+            examples, cost = await shots.pick(case)
+            answer = await model.complete(
+                Request(self._messages(case, extra, examples), self.output_schema, self.tools), self.output_mode
+            )
+            if answer.tool_calls and not answer.text.strip():
+                # Calling a tool is the answer, and must not be scored as an empty one.
+                calls = [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
+                answer = replace(answer, text=as_text(calls))
+            return replace(answer, cost=total([answer.cost, cost]))
 
-        return Pipeline(answer, model.settings.concurrency, model.priced, fingerprints=self.fingerprints())
+        settings = model.settings
+        # A loopback address may be a tunnel or a gateway. It takes a provider or a price to say that it is a model server.
+        is_own = settings.provider in ("local", "ollama") or bool(settings.price and settings.price.is_for_a_machine)
+        machine = settings.machine() if is_own else None
+        tools = [tool.model_dump() for tool in self.tools]
+        return ask, Pipeline(
+            answer=lambda case, repeat: ask(case, sample),
+            concurrency=settings.concurrency,
+            priced=all(resources.model(used).priced for used in self.models().values()),
+            fingerprints={
+                "prompt": digest(
+                    self.prompt, self.system, self.output_schema, tools, *(seed.hash for seed in shots.seeds)
+                )
+            },
+            price=model.price_used(),
+            machine=machine,
+            load=model.load,
+            meter=GpuMeter(in_process=settings.provider == "local") if machine == THIS_MACHINE else None,
+        )
 
-    def messages(self, case: Case, extra: Mapping[str, Any]) -> list[Message]:
+    def _example(self, seed: Case) -> list[Message]:
+        return [Message("user", render(self.prompt, case_variables(seed))), Message("assistant", seed.alternatives[0])]
+
+    def _messages(self, case: Case, extra: Mapping[str, Any], examples: Sequence[Case]) -> list[Message]:
         variables = case_variables(case) | dict(extra)
         system = [Message("system", render(self.system, variables))] if self.system else []
-        return [*system, *case.turns, Message("user", render(self.prompt, variables))]
-
-    async def complete(self, model: Model[Any], case: Case, extra: Mapping[str, Any]) -> Answer:
-        answer = await model.complete(
-            Request(self.messages(case, extra), self.output_schema, self.tools), self.output_mode
-        )
-        if answer.tool_calls and not answer.text.strip():
-            # Calling a tool is the answer, and must not be scored as an empty one.
-            calls = [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
-            return replace(answer, text=as_text(calls))
-        return answer
-
-    def fingerprints(self) -> dict[str, str]:
-        return {
-            "prompt": digest(self.prompt, self.system, self.output_schema, [tool.model_dump() for tool in self.tools])
-        }
+        shown = [message for seed in examples for message in self._example(seed)]
+        return [
+            *system,
+            *shown,
+            *case.turns,
+            Message("user", render(self.prompt, variables) + _THINK_FIRST * self.chain_of_thought),
+        ]

@@ -8,8 +8,10 @@ from pydantic import Field
 
 from monitor import user_code
 from monitor.errors import CallError, InputError
+from monitor.gpu.meter import GpuMeter
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
 from monitor.pipelines.reported import reported_answer
+from monitor.providers.model import THIS_MACHINE
 from monitor.providers.policy import CallSettings, Policy
 from monitor.records import Answer, Case
 from monitor.templates import case_variables
@@ -17,6 +19,7 @@ from monitor.templates import case_variables
 
 class PythonSettings(PipelineSettings, CallSettings):
     function: user_code.FunctionName
+    gpu: bool = False  # whether it runs a model on this machine's GPU
     vars: dict[str, Any] = Field(default_factory=dict)
     concurrency: int = Field(default=1, ge=1, le=4096)  # the function may not be safe to call twice at once
 
@@ -53,7 +56,10 @@ class PythonSettings(PipelineSettings, CallSettings):
 
             return await policy.answer(attempt)
 
-        return Pipeline(answer, self.concurrency, priced=True)
+        meter = GpuMeter(in_process=True) if self.gpu else None
+        return Pipeline(
+            answer, self.concurrency, True, price=self.price, machine=THIS_MACHINE if self.gpu else None, meter=meter
+        )
 
 
 def _answer(result: Any) -> Answer:

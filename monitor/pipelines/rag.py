@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -10,12 +11,12 @@ from pydantic import Field, model_validator
 from monitor.errors import InputError, shown
 from monitor.pipelines.pipeline import Pipeline, Resources
 from monitor.pipelines.prompt import PromptSettings
-from monitor.pipelines.rendering import try_on_all
 from monitor.providers.policy import CallSettings, Policy
-from monitor.records import Answer, Case, Passage, digest, total
+from monitor.records import Answer, Case, Message, Passage, digest, total
 from monitor.retrieval import documents
 from monitor.retrieval.chroma import ChromaIndex, ChromaServer, Distance, embedded, remote
 from monitor.retrieval.embedders import Embedder, EmbedderSettings, embed_all
+from monitor.retrieval.vectors import FaissIndex, Quantisation, cached
 from monitor.settings import WorkspacePath
 from monitor.templates import Template, variables_in
 
@@ -28,13 +29,16 @@ class RagSettings(PromptSettings):
     chunk_size: int = Field(default=800, ge=20)
     chunk_overlap: int = Field(default=0, ge=0)
     distance: Distance = "cosine"
+    quantisation: Quantisation = "none"
     top_k: int = Field(default=4, ge=1)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if (self.documents is None) == (self.chroma is None):
             raise ValueError("give either documents (a folder to index) or chroma (a server's collection)")
-        if self.chroma and (fixed := {"chunk_size", "chunk_overlap", "distance"} & self.model_fields_set):
+        if self.chroma and (
+            fixed := {"chunk_size", "chunk_overlap", "distance", "quantisation"} & self.model_fields_set
+        ):
             raise ValueError(f"{min(fixed)} was fixed when the server's collection was built. Remove it")
         if self.chunk_overlap >= self.chunk_size:
             raise ValueError("chunk_overlap must be smaller than chunk_size")
@@ -46,13 +50,11 @@ class RagSettings(PromptSettings):
         return super().models() | ({("embedder", "model"): self.embedder.model} if self.embedder.model else {})
 
     async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
-        try_on_all(name, cases, lambda case: self.messages(case, _variables([Passage("", "", 0)] * self.top_k)))
-        model = resources.model(self.model)
+        ask, pipeline = await self.prompted(name, cases, resources, _variables([Passage("", "", 0)] * self.top_k))
         embedder = self.embedder.open(resources.model)
         index, fingerprint = await self._index(embedder, resources)
         resources.cleanup.callback(index.close)
-        await model.prepare()
-        searches = Policy(CallSettings(concurrency=model.settings.concurrency))
+        searches = Policy(CallSettings(concurrency=pipeline.concurrency))
 
         async def answer(case: Case, repeat: int) -> Answer:
             query = await embedder.embed([case.input])
@@ -61,7 +63,7 @@ class RagSettings(PromptSettings):
                 return Answer("", contexts=await index.search(query.vectors[0], self.top_k))
 
             found = await searches.answer(search)
-            reply = await self.complete(model, case, _variables(found.contexts))
+            reply = await ask(case, _variables(found.contexts))
             return replace(
                 reply,
                 contexts=found.contexts,
@@ -70,30 +72,32 @@ class RagSettings(PromptSettings):
                 elapsed=total([reply.elapsed, query.seconds, found.elapsed]),
             )
 
-        priced = all(resources.model(used).priced for used in self.models().values())
-        return Pipeline(
-            answer, model.settings.concurrency, priced, fingerprints=self.fingerprints() | {"index": fingerprint}
-        )
+        return replace(pipeline, answer=answer, fingerprints={**pipeline.fingerprints, "index": fingerprint})
 
-    async def _index(self, embedder: Embedder, resources: Resources) -> tuple[ChromaIndex, str]:
-        version = await embedder.prepare()
+    def _example(self, seed: Case) -> list[Message]:
+        """An example has no passages, so it shows only the question and the form of its answer."""
+        return [Message("user", seed.input), Message("assistant", seed.alternatives[0])]
+
+    async def _index(self, embedder: Embedder, resources: Resources) -> tuple[ChromaIndex | FaissIndex, str]:
+        identity = await self.embedder.identity(embedder, resources.model)
         if self.chroma:
             index = await asyncio.to_thread(remote, self.chroma)
             return index, digest(index.state)
         assert self.documents
-        folder = self.documents
-        identity = resources.model(self.embedder.model).settings.identity() if self.embedder.model else None
-        fingerprint = digest(
-            documents.fingerprint(folder), self.chunk_size, self.chunk_overlap, self.distance, version, identity
-        )
+        folder, indexes = self.documents, resources.state / "indexes"
+        content = digest(documents.fingerprint(folder), self.chunk_size, self.chunk_overlap, identity)
 
-        async def build() -> tuple[list[Passage], list[list[float]]]:
+        async def embed() -> tuple[list[Passage], list[list[float]]]:
             chunks = documents.chunks(folder, self.chunk_size, self.chunk_overlap)
             if not chunks:
                 raise InputError(f"{shown(folder)}: every document is empty. Add some text.")
             return chunks, await embed_all(embedder, [chunk.text for chunk in chunks])
 
-        return await embedded(resources.state / "indexes" / fingerprint, self.distance, build), fingerprint
+        build = partial(cached, indexes / f"{content}.npz", embed)
+        fingerprint = digest(content, self.distance, self.quantisation)
+        if self.quantisation == "none":
+            return await embedded(indexes / fingerprint, self.distance, build), fingerprint
+        return FaissIndex(*await build(), self.distance, self.quantisation), fingerprint
 
 
 def _variables(passages: Sequence[Passage]) -> dict[str, Any]:

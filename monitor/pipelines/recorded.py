@@ -44,4 +44,4 @@ def replaying(recordings: Mapping[str, Recording], price: Price | None) -> Pipel
         return outcome
 
     content = digest([(case_id, repr(row.outcome)) for case_id, row in sorted(recordings.items())])
-    return Pipeline(answer, concurrency=1, priced=True, live=False, fingerprints={"recording": content})
+    return Pipeline(answer, concurrency=1, priced=True, live=False, fingerprints={"recording": content}, price=price)

@@ -20,6 +20,10 @@ class AnthropicSettings(ModelSettings):
     api_key_env: str = "ANTHROPIC_API_KEY"
     options: dict[str, Any] = Field(default_factory=dict)
 
+    @property
+    def is_hosted(self) -> bool:
+        return (self.base_url or _HOSTED).rstrip("/") == _HOSTED
+
     def open(self, label: str, environment: Mapping[str, str]) -> "AnthropicModel":
         return AnthropicModel(label, self, environment)
 
@@ -30,7 +34,6 @@ class AnthropicModel(Model[AnthropicSettings]):
 
         super().__init__(label, settings)
         url = (settings.base_url or _HOSTED).rstrip("/")
-        self.price_list = "anthropic" if url == _HOSTED else None
         self._client = anthropic.AsyncAnthropic(
             api_key=api_key(label, settings.api_key_env, environment),
             base_url=url,

@@ -4,11 +4,13 @@ import asyncio
 import importlib.util
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from monitor.errors import CallError, InputError
+from monitor.providers import hub
 from monitor.providers.batching import Batcher, on_worker
 from monitor.providers.model import THIS_MACHINE, Model, ModelSettings, OutputMode, Request, shape
 from monitor.records import Answer, Message
@@ -17,6 +19,7 @@ from monitor.settings import ModelSource
 if TYPE_CHECKING:
     from monitor.providers.torch_engine import Engine
 
+_FILES = ["*.safetensors", "*.json", "*.model", "*.txt", "*.jinja"]
 _REMEMBERED_CHOICES = 4096
 
 
@@ -52,6 +55,7 @@ class Choice:
 class LocalModel(Model[LocalSettings]):
     def __init__(self, label: str, settings: LocalSettings) -> None:
         super().__init__(label, settings)
+        self._files: tuple[Path, str] | None = None
         self._loading: asyncio.Task[Engine] | None = None
         self._engine: Engine
         self._generations: Batcher[Any, Answer | CallError] = Batcher(
@@ -61,15 +65,21 @@ class LocalModel(Model[LocalSettings]):
         self._chosen: dict[tuple[str, tuple[str, ...]], asyncio.Task[Any]] = {}
 
     async def prepare(self) -> str:
+        """The weights stay on disk until they are needed: a judge whose verdicts are all cached never loads."""
+        self._files = self._files or await on_worker(hub.fetch, self.settings.name, _FILES, self.settings.revision)
+        return self._files[1]
+
+    async def load(self) -> None:
+        await self.prepare()
         if self._loading is None:
             self._loading = asyncio.create_task(on_worker(self._load))
         self._engine = await asyncio.shield(self._loading)
-        return self._engine.version
 
     def _load(self) -> "Engine":
         from monitor.providers.torch_engine import Engine
 
-        return Engine(self.label, self.settings)
+        assert self._files
+        return Engine(self.label, self.settings, *self._files)
 
     async def close(self) -> None:
         if hasattr(self, "_engine"):
@@ -85,7 +95,7 @@ class LocalModel(Model[LocalSettings]):
                 f'Model "{self.label}" is local, and can\'t call tools. Remove tools and output_mode: tool, '
                 "or serve the model with Ollama or vLLM."
             )
-        await self.prepare()
+        await self.load()
         answer, seconds, share = await self._generations.submit((request.messages, request.schema))
         if isinstance(answer, CallError):
             raise answer
@@ -93,7 +103,7 @@ class LocalModel(Model[LocalSettings]):
 
     async def choose(self, prompt: str, choices: Sequence[str]) -> Choice:
         """The probability of each choice as the reply to `prompt`. A question that two rubrics share is paid once."""
-        await self.prepare()
+        await self.load()
         key = (prompt, tuple(choices))
         fresh = key not in self._chosen
         if fresh:

@@ -1,6 +1,7 @@
 """What every provider offers, and the part that they share."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +10,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from monitor.errors import CallError, InputError, excerpt
+from monitor.errors import CallError, DidNotFit, InputError, excerpt
 from monitor.providers.policy import CallSettings, Policy, behaviour, status_error
-from monitor.providers.prices import listed_cost
+from monitor.providers.prices import Price, listed_cost
 from monitor.records import Answer, Message, Usage, as_text
 from monitor.redaction import remember
 from monitor.settings import Settings
@@ -54,6 +55,14 @@ class ModelSettings(CallSettings, ABC):
     def open(self, label: str, environment: Mapping[str, str]) -> "Model[Any]":
         """A client for this model. It makes no call yet."""
 
+    @property
+    def is_hosted(self) -> bool:
+        """Whether calls go to the provider's own API, where its list prices hold."""
+        return False
+
+    def listed_cost(self, usage: Usage) -> float | None:
+        return listed_cost(self.provider, self.name, usage) if self.is_hosted else None
+
     def machine(self) -> str | None:
         """Whose GPU it runs on: THIS_MACHINE, a host of one's own, or None for a hosted API."""
         host = urlsplit(getattr(self, "base_url", None) or "").hostname
@@ -72,9 +81,6 @@ S = TypeVar("S", bound=ModelSettings)
 class Model(ABC, Generic[S]):
     """One configured model. A provider supplies `_attempt`: one call, with no retry of its own."""
 
-    # The provider's name in the table of list prices, when calls go to its own hosted API.
-    price_list: str | None = None
-
     def __init__(self, label: str, settings: S) -> None:
         self.label = label
         self.settings = settings
@@ -90,6 +96,17 @@ class Model(ABC, Generic[S]):
     async def prepare(self) -> str | None:
         """Get ready for calls, and return the served version if it can be known without paying for one."""
         return None
+
+    async def load(self) -> None:
+        """Bring the model into memory, so that the first answer isn't charged with that."""
+
+    def price_used(self) -> Price | None:
+        """The user's price, or the list price for a short call."""
+        if self.settings.price or not self.priced:
+            return self.settings.price
+        calls = Usage(1000, 0), Usage(0, 1000), Usage(1000, 0, cached_tokens=1000)
+        read, written, cached = (round(1000 * (self.cost_of(usage) or 0), 6) for usage in calls)
+        return Price(input_per_mtok=read, output_per_mtok=written, cached_input_per_mtok=cached)
 
     async def complete(self, request: Request, mode: OutputMode | None = None) -> Answer:
         """The model's answer. Raises CallError when there is none, and InputError when no call can succeed."""
@@ -117,10 +134,12 @@ class Model(ABC, Generic[S]):
     def cost_of(self, usage: Usage | None, seconds: float = 0) -> float | None:
         if self.settings.price:
             return self.settings.price.of(usage, seconds)
-        return listed_cost(self.price_list, self.settings.name, usage) if self.price_list and usage else None
+        return self.settings.listed_cost(usage) if usage else None
 
     def refusal(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
         """The exception for an HTTP error: one that stops the run, if every later call would end the same way."""
+        if status >= 500 and re.search(r"requires more system memory|out of memory", body, re.IGNORECASE):
+            return DidNotFit(f"Model \"{self.label}\" doesn't fit in its server's memory: {excerpt(body)}")
         # Some gateways answer 403 to one flagged input, so once a call has worked it only costs that case.
         if status == 401 or (status == 403 and not self._has_answered):
             variable = getattr(self.settings, "api_key_env", None) or "the variable that api_key_env names"

@@ -50,6 +50,13 @@ class OllamaModel(Model[OllamaSettings]):
                     self._version = f"{self.settings.name}@{model.digest[:12]}"
         return self._version
 
+    async def load(self) -> None:
+        # A request without a prompt only loads. If it fails, so will the calls, which then say why.
+        with contextlib.suppress(CallError, InputError):
+            await self._policy.call(
+                lambda: self._send(self._client.generate(self.settings.name, options=self.settings.options))
+            )
+
     async def _attempt(self, request: Request) -> Answer:
         settings = self.settings
         named = {"temperature": settings.temperature, "seed": settings.seed, "num_predict": settings.max_tokens}

@@ -25,6 +25,10 @@ class OpenAISettings(ModelSettings):
     logprobs: bool = False
     options: dict[str, Any] = Field(default_factory=dict)
 
+    @property
+    def is_hosted(self) -> bool:
+        return (self.base_url or _HOSTED).rstrip("/") == _HOSTED
+
     def open(self, label: str, environment: Mapping[str, str]) -> "OpenAIModel":
         return OpenAIModel(label, self, environment)
 
@@ -35,10 +39,8 @@ class OpenAIModel(Model[OpenAISettings]):
 
         super().__init__(label, settings)
         url = (settings.base_url or _HOSTED).rstrip("/")
-        self._hosted = url == _HOSTED
-        self.price_list = "openai" if self._hosted else None
         # OPENAI_API_KEY goes to another server only when api_key_env asks for it.
-        variable = settings.api_key_env or ("OPENAI_API_KEY" if self._hosted else None)
+        variable = settings.api_key_env or ("OPENAI_API_KEY" if settings.is_hosted else None)
         shared: dict[str, Any] = {
             "api_key": api_key(label, variable, environment) if variable else "none",
             "max_retries": 0,
@@ -92,7 +94,7 @@ class OpenAIModel(Model[OpenAISettings]):
     def _arguments(self, request: Request) -> dict[str, Any]:
         settings = self.settings
         # OpenAI's reasoning models refuse max_tokens, and many compatible servers ignore its successor.
-        limit = "max_completion_tokens" if self._hosted or settings.api_version else "max_tokens"
+        limit = "max_completion_tokens" if settings.is_hosted or settings.api_version else "max_tokens"
         arguments: dict[str, Any] = {
             "model": settings.name,
             "messages": [message.as_dict() for message in request.messages],

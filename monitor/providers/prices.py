@@ -17,20 +17,25 @@ class Price(Settings):
     cached_input_per_mtok: float | None = Field(default=None, ge=0)
     per_call: float | None = Field(default=None, ge=0)
     per_hour: float | None = Field(default=None, ge=0)
+    utilisation: float = Field(default=1, gt=0, le=1)  # the share of paid hours in which the machine works
+    per_kwh: float | None = Field(default=None, ge=0)
+    shared: bool = False  # the server has other traffic, so its time isn't all this pipeline's
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if (self.input_per_mtok is None) != (self.output_per_mtok is None):
             raise ValueError("give both input_per_mtok and output_per_mtok; write 0 for one that is free")
-        if self.input_per_mtok is None and self.per_call is None and self.per_hour is None:
-            raise ValueError("give input_per_mtok and output_per_mtok, per_call or per_hour")
+        if (self.input_per_mtok is None and self.per_call is None and self.per_hour is None) == (self.per_kwh is None):
+            raise ValueError("give input_per_mtok and output_per_mtok, per_call or per_hour; or else per_kwh alone")
         return self
 
     @property
     def is_for_a_machine(self) -> bool:
-        return self.per_hour is not None
+        return self.per_hour is not None or self.per_kwh is not None
 
     def of(self, usage: Usage | None, held_seconds: float) -> float | None:
+        if self.per_kwh is not None:
+            return None  # until the run's energy is known
         total = (self.per_call or 0) + (self.of_time(held_seconds) or 0)
         if self.input_per_mtok is None or self.output_per_mtok is None:
             return total
@@ -45,7 +50,7 @@ class Price(Settings):
         return total + per_million / 1e6
 
     def of_time(self, seconds: float) -> float | None:
-        return None if self.per_hour is None else self.per_hour * seconds / 3600
+        return None if self.per_hour is None else self.per_hour * seconds / 3600 / self.utilisation
 
 
 def listed_cost(provider: str, model: str, usage: Usage) -> float | None:

@@ -3,13 +3,13 @@
 import gc
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 import transformers
 
 from monitor.errors import CallError, DidNotFit, InputError, excerpt
-from monitor.providers import hub
 from monitor.records import Answer, Message, Usage
 
 if TYPE_CHECKING:
@@ -18,18 +18,17 @@ if TYPE_CHECKING:
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-_FILES = ["*.safetensors", "*.json", "*.model", "*.txt", "*.jinja"]
 # T5's relative positions have no hard limit. Its memory use does, and it was tuned on inputs up to this length.
 _DEFAULT_CONTEXT = 2048
 
 
 class Engine:
-    def __init__(self, label: str, settings: "LocalSettings") -> None:
+    def __init__(self, label: str, settings: "LocalSettings", folder: Path, version: str) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._label = label
         self._settings = settings
-        folder, self.version = hub.fetch(settings.name, _FILES, settings.revision)
+        self.version = version
         self._device = _device(settings.device)
         try:
             config = transformers.AutoConfig.from_pretrained(folder)

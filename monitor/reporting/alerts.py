@@ -74,6 +74,7 @@ def about_incident(kind: Kind, found: Drift, incident: Incident, settings: Alert
             "pipeline": found.pipeline,
             "incident": incident.id,
             "metric": lead.metric,
+            "metrics": [fall.metric for fall in incident.falls],
             "before": lead.before,
             "after": lead.after,
             "latest": lead.latest,

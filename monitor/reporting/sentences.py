@@ -6,7 +6,7 @@ from typing import Any
 from monitor.analysis.figures import Change
 from monitor.analysis.incidents import Fall, Incident
 from monitor.analysis.requirements import Check
-from monitor.records import Scorer, as_text
+from monitor.records import Metering, Scorer, as_text
 from monitor.reporting import wording
 
 _MOST_NAMED = 5
@@ -74,6 +74,16 @@ def sensitivity(scorer: Scorer, drop: float | None) -> str:
         return f"{scorer.name}: with so few cases and runs, not even a collapse would page at once"
     size = _drop(scorer, round(drop, 3) if scorer.is_fraction else drop)
     return f"{scorer.name}: one run would page on a drop of about {size}; smaller ones take more runs"
+
+
+def metering(measured: Metering | None) -> str:
+    if measured is None:
+        return ""
+    text = f"answering took {wording.duration(measured.seconds)}, after {wording.duration(measured.load_seconds)} of loading"
+    if gpu := measured.gpu:
+        text += f"; {', '.join(gpu.devices)}, peak {gpu.peak_memory_bytes / 1e9:.1f} GB"
+        text += "" if gpu.joules is None else f", {gpu.joules / measured.answers:.3g} J an answer"
+    return text
 
 
 def rule(scorer: Scorer, check: Check) -> str:

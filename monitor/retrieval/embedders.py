@@ -42,6 +42,10 @@ class EmbedderSettings(Settings):
     def open(self, models: Callable[[str], Model[Any]]) -> Embedder:
         return models(self.model) if self.model else OnnxEmbedder(self.onnx or DEFAULT_ONNX)
 
+    async def identity(self, embedder: Embedder, models: Callable[[str], Model[Any]]) -> Any:
+        """What decides the vectors."""
+        return await embedder.prepare(), models(self.model).settings.identity() if self.model else None
+
 
 async def embed_all(embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
     vectors = []

@@ -1,12 +1,13 @@
 """The replay loop."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import dataclass, field, replace
+from itertools import count, product
 
 from monitor.pipelines.pipeline import Pipeline
 from monitor.records import Answer, Case, Failure, Outcome, Run, Verdict
 from monitor.runner.budget import Budget
+from monitor.runner.metering import Stopwatch
 from monitor.runner.recorder import Recorder
 from monitor.runner.workers import for_each
 from monitor.scoring.grader import Grader
@@ -18,6 +19,7 @@ from monitor.store.upkeep import PRUNED
 Progress = Callable[[int, int], None]  # how many are done, of how many
 
 _OWN_ANCHORS = 8
+_JOULES_PER_KWH = 3.6e6
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,8 @@ class Replay:
     async def finish(self, run: Run, cases: Sequence[Case]) -> Run:
         """Ask whatever the run lacks, score every answer, and store the run as finished."""
         with Spool(self.store) as spool:
+            if self.pipeline and self.pipeline.machine:
+                run = await self._answer_alone(self.pipeline, run, cases, spool)
             recorder = Recorder(run, spool)
             if run.purpose == "scheduled" and self.pipeline:
                 await self._judge_anchors(recorder)
@@ -68,6 +72,31 @@ class Replay:
         judging = sum(judge.model.settings.concurrency for judge in self.grader.judges)
         workers = judging + (self.pipeline.concurrency if self.pipeline else 1)
         await for_each(product(range(recorder.run.repeats), cases), answer_score_record, workers)
+
+    async def _answer_alone(self, pipeline: Pipeline, run: Run, cases: Sequence[Case], spool: Spool) -> Run:
+        """On a machine of one's own, judging waits for the last answer: it would be in the pipeline's time and energy."""
+        stored, recorder, stopwatch = results.outcomes(self.store, run), Recorder(run, spool), Stopwatch(run.metering)
+        turns = [
+            (repeat, case) for repeat, case in product(range(run.repeats), cases) if (case.id, repeat) not in stored
+        ]
+        done = count(1)
+
+        async def answer(turn: tuple[int, Case]) -> None:
+            async with self.budget.admission():
+                await self._ask(turn[1], turn[0], recorder)
+            if self.progress:
+                self.progress(next(done), len(turns))
+
+        if turns:
+            async with stopwatch.around(pipeline, len(turns)):
+                await for_each(turns, answer, pipeline.concurrency)
+        run = replace(run, metering=stopwatch.metering)
+        spool.append([runs.run_entry(run)])
+        spool.flush()
+        metering, per_kwh = run.metering, pipeline.price.per_kwh if pipeline.price else None
+        if metering and metering.gpu and metering.gpu.joules is not None and per_kwh is not None:
+            results.price_answers(self.store, run, metering.gpu.joules / metering.answers / _JOULES_PER_KWH * per_kwh)
+        return run
 
     async def _ask(self, case: Case, repeat: int, recorder: Recorder) -> Outcome:
         if self.pipeline is None:

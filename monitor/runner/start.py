@@ -20,7 +20,7 @@ from monitor.runner.replay import Progress, Replay
 from monitor.scoring.grader import Grader
 from monitor.store import runs, spool
 from monitor.store.upkeep import PRUNED
-from monitor.workspace.clients import Clients
+from monitor.workspace.clients import Clients, ModelPool
 from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets
 from monitor.workspace.suites import Suite
@@ -36,6 +36,7 @@ class Order:
     limit: int | None = None
     repeats: int = 1
     changes: Mapping[str, Any] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)  # kept among the run's options
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class Job:
         """Store a new run, with no results yet."""
         order, store, started = self.order, self.workspace.store, at or now()
         roster = Roster.of(self.cases)
+        price = self.replay.pipeline and self.replay.pipeline.price
         whole = order.limit is None and not order.changes
         run = Run(
             id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
@@ -64,9 +66,10 @@ class Job:
             gold_set=roster.fingerprint,
             cases=len(self.cases),
             repeats=order.repeats,
-            settings=self.workspace.snapshot(order.suite, order.pipeline if self.fingerprints else None),
+            settings=self.workspace.snapshot(order.suite, order.pipeline if self.fingerprints else None)
+            | {"price": price and price.model_dump(exclude_defaults=True)},
             fingerprints=self.fingerprints,
-            options={"limit": order.limit, "set": without_secrets(dict(order.changes))},
+            options={"limit": order.limit, "set": without_secrets(dict(order.changes)), **order.notes},
             git_commit=_git_commit(self.workspace.root),
             scorers=self.replay.grader.scorers,
         )
@@ -103,6 +106,7 @@ async def opened(
     progress: Progress | None = None,
     *,
     answering: bool = True,
+    pool: ModelPool | None = None,
 ) -> AsyncIterator[Job]:
     """Without `answering`, the pipeline stays closed: only stored or recorded answers can be scored."""
     if order.repeats < 1 or (order.limit is not None and order.limit < 1):
@@ -112,7 +116,7 @@ async def opened(
     settings = {"settings": workspace.fingerprint(order.pipeline)} if answering else {}
     cases = cases_of(suite)[: order.limit]
     budget = budget or Budget()
-    async with Clients(workspace) as clients:
+    async with Clients(workspace, pool) as clients:
         for model in suite.settings.judges.values():
             clients.model(model)  # a missing key must surface before an index is paid for
         pipeline = await clients.pipeline(order.pipeline, cases) if answering else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from monitor.stats import alarm_budget, noise
 from monitor.stats.alarm_budget import WINDOWS
 from monitor.stats.intervals import Floats, Ints
 from monitor.stats.noise import NOISE_RUNS, Noise
-from monitor.stats.own_history import drop_p, paired_drop
+from monitor.stats.own_history import case_means, drop_p, paired_drop
 
 Rule = Literal["recent", "baseline", "floor"]
 Ending = Literal["recovered", "accepted", "cases_corrected", "scorer_changed"]
@@ -23,6 +23,8 @@ RUNS_TO_RECOVER = 2
 _LONGEST = WINDOWS[-1]
 _BACK_WITHIN = 1.5  # standard errors of the reference
 _CLEAR_OF_THE_FALL = 4.0  # standard errors above the incident's own runs
+_SAME_LEVEL = 3.0  # standard errors
+_MOSTLY_REWRITTEN = 0.2  # an edit that leaves less of the unharmed cases corrects nothing: it only hides the fall
 _STILL_A_DROP = 0.01  # the p-value under which an incident outlives an edit of the gold set
 
 
@@ -38,6 +40,7 @@ class Episode:
     closed: int | None = None
     ending: Ending | None = None
     runs: list[int] = field(default_factory=list)
+    steady: list[int] = field(default_factory=list)  # while it is open, its last runs at their present level
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,7 @@ class History:
     baselines: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the pinned rows, by the row they follow
     accepted: Collection[int] = ()  # the rows after which a person accepted what was open
     edits: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)  # the gold set's cases, from a row on
+    repeats: Sequence[int] = ()  # of each row, if they aren't all alike
 
 
 class Watcher:
@@ -70,25 +74,25 @@ class Watcher:
         self._baseline: list[int] = []
         self._open: Episode | None = None
         self._patience = RUNS_TO_RECOVER
+        self._asked = np.ones(history.values.shape[1], dtype=bool)
+        self._leap: int | None = None  # a run far above the rest, until the next shows whether it lasts
 
     def walk(self) -> list[Episode]:
         """Each decision uses only the runs up to its own, so a later run never changes an earlier one."""
         history = self._history
         for row in range(len(self.values) + 1):
-            if self._open and row in history.edits and not self._outlives(self._open, history.edits[row]):
-                self._close(self._open, row, "cases_corrected", quiet=[*self._open.reference])
-                self.values = np.where(
-                    history.edits[row] | (np.arange(len(self.values)) >= row)[:, None], self.values, np.nan
-                )
+            if row in history.edits:
+                self._edit(row, history.edits[row])
             if row == len(self.values):
                 break
             if not math.isnan(self.levels[row]):
                 self._follow(self._open, row) if self._open else self._look(row)
-            if self._open and row in history.accepted:
-                self._baseline = []
-                self._close(self._open, row, "accepted", quiet=self._open.runs[-_LONGEST:])
+            if row in history.accepted:
+                self._accept(row)
             if row in history.baselines:
                 self._baseline = [pinned for pinned in history.baselines[row] if not math.isnan(self.levels[pinned])]
+        if self._open:
+            self._open.steady = self._steady(self._open.reference, self._open.runs)
         return self.episodes
 
     def smallest_visible_drop(self) -> float | None:
@@ -99,13 +103,45 @@ class Watcher:
         level = self._history.spend[-1] * alarm_budget.FOR_EACH_WINDOW
         last = self.values[reference[-1]]
         units = len(set(self._history.units[~np.isnan(last)]))
+        if units == 0:
+            return None
         flips = math.ceil(math.log(level) / -math.log(len(reference) + 1))
         guard = self._noise(reference, reference[-1:], drop_last=0).guard(level, 1, len(reference))
         fall_of_one = float(np.nanmax(np.abs(last))) if self._sensitivity.relative else 1.0
         return max(fall_of_one * flips / units, guard, self._min_drop(reference))
 
+    def _edit(self, row: int, asked: NDArray[np.bool_]) -> None:
+        self._asked = asked
+        if self._open and not self._outlives(self._open):
+            self._close(self._open, row, "cases_corrected", quiet=[*self._open.reference])
+            self.values = np.where(asked | (np.arange(len(self.values)) >= row)[:, None], self.values, np.nan)
+
+    def _accept(self, row: int) -> None:
+        """Today's level is the new normal, also for a metric whose fall hasn't been made sure of yet."""
+        self._baseline, stretch = [], self._stretches[-1]
+        if self._open:
+            self._close(self._open, row, "accepted", quiet=self._steady(self._open.reference, self._open.runs))
+        elif len(stretch) > 1 and len(steady := self._steady(stretch[:-1][-REFERENCE_RUNS:], stretch)) < min(
+            len(stretch), _LONGEST
+        ):
+            del stretch[-len(steady) :]
+            self._stretches.append(steady)
+
+    def _steady(self, reference: list[int], rows: list[int]) -> list[int]:
+        """The last of these runs, as far back as they stand at one level."""
+        steady, spread = rows[-1:], self._noise(reference, rows[-1:], drop_last=int(rows is self._stretches[-1]))
+        for row in reversed(rows[-_LONGEST:-1]):
+            if abs(self.levels[row] - self._mean(steady)) > max(
+                self._min_drop(reference), _SAME_LEVEL * spread.error(1, len(steady))
+            ):
+                break
+            steady.insert(0, row)
+        return steady
+
     def _look(self, row: int) -> None:
-        stretch = self._stretches[-1]
+        stretch, leap, self._leap = self._stretches[-1], self._leap, None
+        if leap is not None and self.levels[row] > (self.levels[leap] + self._mean(stretch[-REFERENCE_RUNS:])) / 2:
+            return self._stretches.append([leap, row])
         stretch.append(row)
         recent = stretch[-REFERENCE_RUNS:]
         spend = float(self._history.spend[row])
@@ -118,6 +154,9 @@ class Watcher:
             del stretch[-moved:]
             if sign > 0:
                 return self._begin(Episode("recent", recent[:-moved], recent[-moved], row, p, runs=recent[-moved:]))
+            if moved == 1:
+                self._leap = row
+                return None
             return self._stretches.append(recent[-moved:])  # an improvement is the new normal
         window = [later for later in recent[-_LONGEST:] if self._baseline and later > self._baseline[-1]]
         if window and (p := self._test(self._baseline, window, spend * alarm_budget.FOR_THE_BASELINE, 1)) is not None:
@@ -143,9 +182,14 @@ class Watcher:
         quiet = [*earlier, current[: len(current) - drop_last]]
         found = noise.measured([[self.levels[row] for row in stretch[-NOISE_RUNS:]] for stretch in quiet])
         wobble = self._sensitivity.wobble * self._scale(reference)
-        return found or noise.assumed(
+        spread = found or noise.assumed(
             sign * self.values[reference], sign * self.values[window], self._history.units, wobble
         )
+        if repeats := self._history.repeats:
+            # A run with fewer repeats than the rest is noisier than they are.
+            usual, now = (sum(1 / repeats[row] for row in rows) / len(rows) for rows in (reference, window))
+            return replace(spread, deviation=spread.deviation * math.sqrt(max(1, now / usual)))
+        return spread
 
     def _onset(self, recent: list[int], sign: int) -> int:
         """How many of the last runs the move most likely covers."""
@@ -169,7 +213,12 @@ class Watcher:
         least = self._min_drop(episode.reference)
         spread = self._noise(episode.reference, [row], drop_last=0)
         latest = [later for later in episode.runs[-_LONGEST:] if later > episode.opened]
-        gaps = [paired_drop(reference, self.values[[later]]) for later in latest]
+        # A case without a score is taken to be as it has been in the incident: going missing is no recovery.
+        meanwhile = np.where(self._asked, case_means(self.values[episode.runs]), np.nan)
+        gaps = [
+            paired_drop(reference, np.where(np.isnan(self.values[[later]]), meanwhile, self.values[[later]]))
+            for later in latest
+        ]
         for size in range(self._patience, len(latest) + 1):
             known = [gap for gap in gaps[-size:] if gap is not None]
             if len(known) < size:
@@ -182,15 +231,21 @@ class Watcher:
                 del episode.runs[-size:]
                 return
 
-    def _outlives(self, episode: Episode, kept: NDArray[np.bool_]) -> bool:
-        """Whether the fall still shows in the cases that an edit of the gold set left as they were."""
-        before = self.values[episode.reference]
-        after = self.values[[row for row in episode.runs if row <= episode.opened][-_LONGEST:]]
-        if kept[~np.isnan(after).all(axis=0)].all():
+    def _outlives(self, episode: Episode) -> bool:
+        """Whether the fall, as it began or as it is now, shows in the cases that an edit of the gold set left alone."""
+        before, kept = self.values[episode.reference], self._asked
+        windows = [
+            [row for row in episode.runs if row <= episode.opened],
+            self._steady(episode.reference, episode.runs),
+        ]
+        drops = case_means(before) - case_means(self.values[episode.runs])
+        if kept[drops > 0].all() or ((drops <= 0).any() and kept[drops <= 0].mean() < _MOSTLY_REWRITTEN):
             return True
-        before, after = before[:, kept], after[:, kept]
-        is_large = (paired_drop(before, after) or 0) >= self._min_drop(episode.reference)
-        return is_large and drop_p(before, after, self._history.units[kept]) < _STILL_A_DROP
+        return any(
+            (paired_drop(before[:, kept], after) or 0) >= self._min_drop(episode.reference)
+            and drop_p(before[:, kept], after, self._history.units[kept]) < _STILL_A_DROP
+            for after in (self.values[window][:, kept] for window in windows)
+        )
 
     def _close(self, episode: Episode, row: int, ending: Ending, quiet: list[int]) -> None:
         episode.closed, episode.ending, self._open = row, ending, None

@@ -32,6 +32,10 @@ def under_floor(
             seen, armed = [], False
             if current and row < len(figures) and figures[row] >= floor:
                 current.closed, current.ending, current = row, "cases_corrected", None
+        if row - 1 in history.accepted:
+            armed = False
+            if current:
+                current.closed, current.ending, current = row - 1, "accepted", None
         if row == len(figures) or math.isnan(figures[row]):
             continue
         seen.append(row)
@@ -46,8 +50,6 @@ def under_floor(
             below = list(takewhile(lambda last: figures[last] < floor, reversed(seen[-_AVERAGED:])))[::-1]
             current = Episode("floor", seen[: -len(below)][-REFERENCE_RUNS:], below[0], row, runs=below)
             episodes.append(current)
-        if current and row in history.accepted:
-            current.closed, current.ending, current, armed = row, "accepted", None, False
     return episodes
 
 

@@ -61,6 +61,7 @@ MIGRATIONS: dict[str, str] = {
             mute_id VARCHAR NOT NULL, suite VARCHAR, pipeline VARCHAR, until TIMESTAMP NOT NULL, reason VARCHAR
         );
     """,
+    "metering": "ALTER TABLE runs ADD COLUMN metering JSON",
 }
 
 # What identifies a row. The first column narrows the search for rows to replace.

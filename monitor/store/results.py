@@ -35,6 +35,17 @@ class Tally:
     judge_usd: float | None = 0.0
     input_tokens: int | None = None
     output_tokens: int | None = None
+    seconds: float | None = None  # of all the answers, each with its retries and waits
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeRecord:
+    """`anchor_flips` are verdicts on anchors that differ from the judge's first on the same answer."""
+
+    verdicts: int
+    failures: int
+    anchors: int
+    anchor_flips: int
 
 
 def answer_entry(run_id: str, case_id: str, repeat: int, outcome: Outcome) -> Entry:
@@ -142,6 +153,17 @@ def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> l
     )
 
 
+def judge_records(database: Database, runs: Sequence[Run]) -> dict[str, JudgeRecord]:
+    """What each judge did in these runs, by its fingerprint."""
+    rows = database.rows(
+        f"""SELECT judge, count(value) FILTER (NOT anchor), count(*) - count(value), count(value) FILTER (anchor),
+                   count(*) FILTER (anchor AND value != usual)
+            FROM (SELECT *, arg_min(value, judged_at) OVER (PARTITION BY judge, version, key) AS usual FROM verdicts)
+            WHERE {one_of("run_id", [run.id for run in runs])} GROUP BY judge ORDER BY judge"""
+    )
+    return {judge: JudgeRecord(*counts) for judge, *counts in rows}
+
+
 def tallies(database: Database, runs: Sequence[Run]) -> dict[str, Tally]:
     wanted = one_of("run_id", [run.id for run in runs])
     rows = database.rows(
@@ -149,17 +171,31 @@ def tallies(database: Database, runs: Sequence[Run]) -> dict[str, Tally]:
         WITH asked AS (
             SELECT run_id, count(*) - count(error) AS answers, count(error) AS errors,
                    if(bool_or(error IS NULL AND cost IS NULL), NULL, fsum(cost)) AS usd,
-                   sum(input_tokens)::BIGINT AS input_tokens, sum(output_tokens)::BIGINT AS output_tokens
+                   sum(input_tokens)::BIGINT AS input_tokens, sum(output_tokens)::BIGINT AS output_tokens,
+                   if(bool_or(error IS NULL AND latency IS NULL), NULL, fsum(coalesce(elapsed, latency))) AS seconds
             FROM answers WHERE {wanted} GROUP BY run_id
         ), judged AS (
             SELECT run_id, if(bool_or(cost IS NULL), NULL, fsum(cost)) AS usd FROM verdicts WHERE {wanted} GROUP BY run_id
         )
         SELECT asked.run_id, answers, errors, asked.usd, if(judged.run_id IS NULL, 0.0, judged.usd),
-               input_tokens, output_tokens
+               input_tokens, output_tokens, seconds
         FROM asked LEFT JOIN judged ON asked.run_id = judged.run_id
         """
     )
     return {run.id: Tally() for run in runs} | {run_id: Tally(*totals) for run_id, *totals in rows}
+
+
+def passing(database: Database, runs: Sequence[Run], scorers: Sequence[str]) -> dict[tuple[str, str], int]:
+    """How many answers scored 1, by run and scorer."""
+    wanted = f"{one_of('run_id', [run.id for run in runs])} AND {one_of('scorer', sorted(set(scorers)))}"
+    rows = database.rows(f"SELECT run_id, scorer, count(*) FROM scores WHERE {wanted} AND value = 1 GROUP BY ALL")
+    return {(run_id, scorer): count for run_id, scorer, count in rows}
+
+
+def price_answers(database: Database, run: Run, each: float) -> None:
+    """For a cost that is only known once the run's energy has been measured."""
+    with database.writing() as connection:
+        connection.execute("UPDATE answers SET cost = ? WHERE run_id = ?", [each, run.id])
 
 
 def flag_counts(database: Database, run: Run) -> dict[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from monitor.records import Case, Message, Roster, Run, Scorer
+from monitor.records import Case, GpuUse, Message, Metering, Roster, Run, Scorer
 from monitor.store.database import Database, one_of
 from monitor.store.spool import Entry
 
@@ -79,7 +79,10 @@ def cases(database: Database, run: Run, ids: Sequence[str] | None = None) -> dic
 
 def _select(database: Database, condition: str, *parameters: Any) -> list[Run]:
     rows = database.records(f"FROM runs WHERE {condition} ORDER BY {_ORDER}", *parameters)
-    return [
-        Run(id=row.pop("run_id"), scorers=tuple(Scorer(**scorer) for scorer in row.pop("scorers")), **row)
-        for row in rows
-    ]
+    return [_run(row) for row in rows]
+
+
+def _run(row: dict[str, Any]) -> Run:
+    if metering := row["metering"]:
+        row["metering"] = Metering(**metering | {"gpu": metering["gpu"] and GpuUse(**metering["gpu"])})
+    return Run(id=row.pop("run_id"), scorers=tuple(Scorer(**scorer) for scorer in row.pop("scorers")), **row)

@@ -51,6 +51,7 @@ async def backfill(
         periods[(moment - _A_MONDAY) // length].append((moment, recording))
     stored = [run for run in runs.listing(workspace.store, order.suite, order.pipeline) if run.purpose == "backfill"]
     loaded = {(run.started_at - _A_MONDAY) // length: run for run in stored}
+    covered = [run.options["covers"] for run in stored if run.finished_at]
     made, unmatched, superseded, skipped = [], [], 0, 0
     async with opened(workspace, order, Budget(max_cost), answering=False) as job:
         for done, (period, rows) in enumerate(sorted(periods.items()), 1):
@@ -58,13 +59,15 @@ async def backfill(
             found, strays = match([recording for _, recording in rows], job.cases)
             unmatched += strays
             earlier = loaded.get(period)
-            if earlier and earlier.finished_at:
+            start = _A_MONDAY + period * length
+            if any(since < (start + length).timestamp() and start.timestamp() < until for since, until in covered):
                 skipped += 1
             elif found:
                 superseded += sum(len(recordings) - 1 for recordings in found.values())
                 pipeline = replaying({case_id: recordings[-1] for case_id, recordings in found.items()}, None)
                 part = replace(
                     job,
+                    order=replace(order, notes={"covers": [start.timestamp(), (start + length).timestamp()]}),
                     cases=[case for case in job.cases if case.id in found],
                     replay=replace(job.replay, pipeline=pipeline),
                 )

@@ -74,8 +74,9 @@ def accept(workspace: Workspace, suite: str, pipeline: str, reason: str, by: str
         raise InputError(
             f"{suite}/{pipeline} has no open incident. To pin its last runs, use `goldwatch baseline set`."
         )
-    during = [run for run in runs.series(workspace.store, suite, pipeline) if run.id in found.open.runs]
-    ids = tuple(run.id for run in _alike(during)[-MOST_RUNS:])
+    series = runs.series(workspace.store, suite, pipeline)
+    steady = [run for run in series if run.id in found.open.steady_runs]
+    ids = tuple(run.id for run in _alike(steady if series[-1] in steady else series[-1:]))
     baselines.add_baseline(
         workspace.store, Baseline(suite, pipeline, ids, now(), by or _user(), reason, found.last_run)
     )

@@ -8,13 +8,14 @@ import numpy as np
 
 from monitor.analysis import baseline_file, gate_odds, requirements
 from monitor.analysis.baseline_file import Reference
+from monitor.analysis.candidates import run_checks
 from monitor.analysis.comparison import Flip, flips
 from monitor.analysis.figures import Change, Panel, change, improvements, tag_masks
 from monitor.analysis.references import resolve, resolve_all
 from monitor.analysis.requirements import Check, Terms
 from monitor.analysis.summary import Cost, summarise
 from monitor.errors import InputError
-from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, PRIVATE, Decision, Run, Scorer, Status, now
+from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, PRIVATE, Decision, Roster, Run, Scorer, Status, now
 from monitor.runner.budget import Budget, OverBudget
 from monitor.runner.replay import Progress
 from monitor.runner.start import Job, Order, cases_of, opened
@@ -77,7 +78,7 @@ async def gate(
     if stored:
         run = _stored_candidate(workspace, suite, stored)
         _check_scorers(suite, run.metrics, reference, strictly=True)
-        return _result(workspace, run, reference, terms, _checks(workspace, run, reference, terms), [])
+        return _result(workspace, run, reference, terms, run_checks(workspace, run, reference, terms), [])
     if reference and reference.runs:
         terms = replace(terms, wobbles=gate_odds.wobbles(workspace, reference.runs[-1], suite.dropping))
     async with opened(workspace, order, Budget(max_cost), progress) as job:
@@ -134,7 +135,7 @@ async def _run_candidate(job: Job, reference: Reference | None, terms: Terms) ->
                 workspace.store, reference.name, await rescoring.rejudged(job, reference.runs)
             )
         _check_scorers(job.suite, run.metrics, reference, strictly=True)
-        found = requirements.settled(found, _checks(workspace, run, reference, terms))
+        found = requirements.settled(found, run_checks(workspace, run, reference, terms))
         if run.status != "complete" or not requirements.wants_repeats(found):
             break
     return _result(workspace, run, reference, terms, found, warnings)
@@ -152,6 +153,10 @@ def _stored_candidate(workspace: Workspace, suite: Suite, name: str) -> Run:
     run = resolve(workspace.store, name)
     if run.suite != suite.name or run.options.get("limit"):
         raise InputError(f'Run {run.id} is not a full run of suite "{suite.name}". Choose one that is.')
+    if lacking := set(Roster.of(cases_of(suite)).keys) - set(runs.roster(workspace.store, run).keys):
+        raise InputError(
+            f"Run {run.id} lacks {len(lacking)} of the cases in today's gold set. Leave out --run to make a new one."
+        )
     for metric in sorted(suite.settings.require.keys() - run.metrics.keys()):
         raise InputError(f"Run {run.id} has no {metric}. Add it with `goldwatch rescore {run.suite} {run.pipeline}`.")
     return run
@@ -175,20 +180,6 @@ def _check_scorers(suite: Suite, scorers: Mapping[str, Scorer], reference: Refer
                 f"{reference.name} was not scored with today's {name}: its options, rubric, judge or the judge's served "
                 f"version differ. Run {cure}."
             )
-
-
-def _checks(workspace: Workspace, run: Run, reference: Reference | None, terms: Terms) -> list[Check]:
-    roster = runs.roster(workspace.store, run)
-    candidate = {
-        name: Panel.load(workspace.store, [run], scorer, roster.keys, by_repeat=True)
-        for name, scorer in run.metrics.items()
-    }
-    baseline = {
-        name: reference.panel(scorer, roster.keys)
-        for name, scorer in run.metrics.items()
-        if reference and scorer in reference.panels
-    }
-    return requirements.checks(roster, candidate, baseline, terms)
 
 
 def _result(

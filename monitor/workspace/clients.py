@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from monitor.pipelines.pipeline import Pipeline
-from monitor.providers.model import Model
+from monitor.providers.model import Model, ModelSettings
 from monitor.records import Case
 from monitor.scoring.grader import Grader
 from monitor.scoring.judge import Judge
@@ -14,15 +14,36 @@ from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
 
 
-class Clients:
-    """Opens each model once, so that all who use it share its limits, and closes everything at the end."""
+class ModelPool:
+    """Open models, by their settings, so that all who use one share its limits and its weights."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self) -> None:
+        self._models: dict[str, Model[Any]] = {}
+
+    def get(self, workspace: Workspace, name: str) -> Model[Any]:
+        settings = workspace.model(name)
+        key = settings.model_dump_json()
+        if key not in self._models:
+            self._models[key] = settings.open(name, workspace.environment)
+        return self._models[key]
+
+    async def close(self, but: Sequence[ModelSettings] = ()) -> None:
+        for key in self._models.keys() - {settings.model_dump_json() for settings in but}:
+            await self._models.pop(key).close()
+
+
+class Clients:
+    """Closes everything at the end, but for the models of a pool that it was lent."""
+
+    def __init__(self, workspace: Workspace, pool: ModelPool | None = None) -> None:
         self.workspace = workspace
         self.root = workspace.root
         self.state = workspace.state
         self.cleanup = AsyncExitStack()
+        self._pool = pool or ModelPool()
         self._models: dict[str, Model[Any]] = {}
+        if pool is None:
+            self.cleanup.push_async_callback(self._pool.close)
 
     async def __aenter__(self) -> "Clients":
         return self
@@ -32,8 +53,7 @@ class Clients:
 
     def model(self, name: str) -> Model[Any]:
         if name not in self._models:
-            self._models[name] = self.workspace.model(name).open(name, self.workspace.environment)
-            self.cleanup.push_async_callback(self._models[name].close)
+            self._models[name] = self._pool.get(self.workspace, name)
         return self._models[name]
 
     def has_opened(self, model: str) -> bool:

@@ -30,9 +30,10 @@ from monitor.workspace.location import CONFIG, STATE, find_root, open_store
 from monitor.workspace.schedules import Schedule
 from monitor.workspace.starter import STARTER
 from monitor.workspace.suites import ALWAYS_MEASURED, Suite, SuiteSettings
+from monitor.workspace.sweeps import Sweep
 from monitor.workspace.validation import Validator, VariableNotSet
 
-_NAMED_SECTIONS = ("models", "pipelines", "suites")
+_NAMED_SECTIONS = ("models", "pipelines", "suites", "sweeps")
 _SECTIONS = (*_NAMED_SECTIONS, "alerts", "daemon")
 _NAME = re.compile(r"\w[\w.:+-]*")
 
@@ -65,6 +66,7 @@ class Workspace:
             "models": self.model,
             "pipelines": self.pipeline,
             "suites": self.suite,
+            "sweeps": self.sweep,
         }
         parts: list[Callable[[], object]] = [
             functools.partial(load, name) for section, load in loaders.items() for name in self.names(section)
@@ -88,6 +90,11 @@ class Workspace:
         other._document = replace(self._document, value=value)
         other._validator = replace(self._validator, overridden={**self._validator.overridden, **touched})
         return other
+
+    @property
+    def document(self) -> Document:
+        """monitor.yaml as it was written, with any changes."""
+        return self._document
 
     def file_stamps(self) -> dict[Path, tuple[int, int]]:
         """Changes when a settings file does."""
@@ -120,6 +127,13 @@ class Workspace:
             self.check_name("models", model, (*key, *place))
         return settings
 
+    def sweep(self, name: str) -> Sweep:
+        key = ("sweeps", name)
+        sweep = self._validator.settings(Sweep, self._raw(*key), key)
+        self.check_name("suites", sweep.suite, (*key, "suite"))
+        self.check_name("pipelines", sweep.pipeline, (*key, "pipeline"))
+        return sweep.model_copy(update={"grid": self._raw(*key)["grid"]})  # its variables are filled where they land
+
     def alerts(self) -> AlertSettings:
         settings = self._validator.settings(AlertSettings, self._document.value.get("alerts") or {}, ("alerts",))
         for suite in settings.routes:
@@ -138,16 +152,21 @@ class Workspace:
 
     def models_of(self, schedule: Schedule) -> list[str]:
         """Those that its pipeline and its judges use."""
-        if schedule.run is None:
+        work = self.sweep(schedule.sweep) if schedule.sweep else schedule.run
+        if work is None:
             return []
+        swept = [name for name in getattr(work, "grid", {}).get("model", []) if name in self.names("models")]
         return [
-            *self.pipeline(schedule.run.pipeline).models().values(),
-            *self.suite(schedule.run.suite).settings.judges.values(),
+            *self.pipeline(work.pipeline).models().values(),
+            *swept,
+            *self.suite(work.suite).settings.judges.values(),
         ]
 
     def suite(self, name: str) -> Suite:
         key = ("suites", name)
         settings = self._validator.settings(SuiteSettings, self._raw(*key), key)
+        if settings.current:
+            self.check_name("pipelines", settings.current, (*key, "current"))
         rubrics = {}
         for rubric, model in settings.judges.items():
             self.check_name("models", model, (*key, "judges", rubric))

@@ -28,7 +28,7 @@ class Requirement(Limits):
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if not self.model_fields_set:
+        if not self.numbers():
             raise ValueError("give min, max or max_drop")
         return self
 
@@ -62,6 +62,8 @@ class SuiteSettings(Settings):
     judges: dict[str, str] = Field(default_factory=dict)
     require: dict[str, Requirement] = Field(default_factory=dict)
     max_missing: float = Field(default=0.05, ge=0, le=1)
+    monthly_volume: int | None = Field(default=None, ge=1)
+    current: str | None = None  # the pipeline in production, which savings are measured against
     drift: DriftSettings = Field(default_factory=DriftSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
 

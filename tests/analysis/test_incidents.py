@@ -210,3 +210,32 @@ def test_a_scheduled_repeat_judges_only_the_anchors(project, service, serve):
         [True, len(judge.calls) - 20],
     ]
     assert len(judge.calls) == 20 + 8 + 8
+
+
+def test_an_edit_of_every_case_or_of_the_scorer_does_not_hide_an_incident(project, fallen):
+    project.suite(numbered(60, source="a new column"), metrics=["exact_match", "token_f1"])
+    assert "Most cases were edited" in project("drift", "s", "p", code=1).out
+    project.suite(60, metrics=[{"exact_match": {"strict": True}}])
+    project.run(), project.run()
+    assert "goldwatch rescore s p" in project("drift", "s", "p", code=1).out
+    project("baseline", "accept", "s", "p", "--reason", "wanted")
+    assert incidents(project, 0)[0]["reason"] == "wanted"
+
+
+def test_quality_leads_an_incident_that_latency_opened_and_accept_pins_its_present_level(project, service):
+    project.suite(60)
+    backfilled(
+        project, 7, lambda day, i: {"answer": "x" if day == 6 and i < 45 else f"a{i}", "latency": 9 if day > 3 else 1}
+    )
+    [incident] = incidents(project, 1)
+    assert (incident["metric"], incident["opened_at"][:10], len(incident["runs"])) == ("exact_match", "2026-01-05", 3)
+    assert project.json("baseline", "accept", "s", "p", "--reason", "wanted")["runs"] == incident["runs"][-1:]
+
+
+def test_a_thin_day_of_logs_neither_breaks_a_floor_nor_passes_the_gate(project, service):
+    project.suite(100, require={"exact_match": {"min": 0.7}})
+    backfilled(project, 3, lambda day, i: "x" if i < 20 else f"a{i}", 100)
+    backfilled(project, 1, lambda day, i: "x", 20, start=3)
+    assert incidents(project, 0) == []
+    assert "lacks 80 of the cases" in project.refused("gate", "s", "p", "--run", "s/p")
+    assert project.json("backfill", "s", "p", "log.jsonl", "--every", "hour")["runs"] == 0

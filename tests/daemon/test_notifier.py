@@ -136,3 +136,18 @@ def test_alerts_test_reports_what_slack_said(project, slack):
     assert "no_service" in project("alerts", "test", code=4).err
     project("alerts", "test")
     assert slack.titles == ["goldwatch can reach this channel"]
+
+
+def test_quality_falling_during_a_latency_incident_is_told(project, slack):
+    project.suite(60)
+    project.write("schedules/nightly.yaml", {"every": "1d", "run": {"suite": "s", "pipeline": "p"}})
+    for latency, right in ((1, 60), (9, 60), (9, 10)):
+        project.recorded(
+            [{"id": f"c{i}", "answer": f"a{i}" * (i < right) or "x", "latency": latency} for i in range(60)]
+        )
+        project.run()
+        tick()
+    assert [title.split(" ")[:5] for title in slack.titles] == [
+        ["s/p", "got", "worse:", "latency_p50", "1.00"],
+        ["s/p", "got", "much", "worse:", "exact_match"],
+    ]

@@ -9,6 +9,7 @@ from scipy import stats
 from benchmarks import drift
 from benchmarks.worlds import broken, draw, mixed
 from monitor.stats import alarm_budget
+from monitor.stats.drift import History, Sensitivity, Watcher
 from monitor.stats.own_history import drop_p, holm
 
 
@@ -87,3 +88,47 @@ def test_the_history_test_is_hypergeometric_for_one_case_and_exact_for_several()
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def steady(*wrong_by_run, cases=400):
+    values = np.ones((len(wrong_by_run), cases))
+    for row, wrong in enumerate(wrong_by_run):
+        values[row, :wrong] = 0
+    return values
+
+
+def walked(values, **history):
+    found = Watcher(
+        History(values, np.arange(values.shape[1]), drift.spend(len(values)), **history), Sensitivity()
+    ).walk()
+    return [(episode.opened, episode.ending) for episode in found]
+
+
+def test_broken_cases_going_missing_is_no_recovery():
+    values = steady(*[0] * 20, *[16] * 5)
+    values[21:, :16] = np.nan
+    assert walked(values) == [(20, None)]
+
+
+def test_removing_the_first_broken_cases_does_not_end_a_fall_that_has_widened():
+    assert walked(steady(0, 0, 0, 60, 240, 240), edits={6: np.arange(400) >= 60}) == [(3, None)]
+
+
+def test_rewriting_every_case_does_not_end_a_fall():
+    assert walked(steady(0, 0, 0, 160), edits={4: np.zeros(400, dtype=bool)}) == [(3, None)]
+
+
+def test_accepting_takes_the_level_that_it_has_come_to():
+    assert walked(steady(*[0] * 4, *[80] * 6, *[200] * 5), accepted={10}) == [(4, "accepted")]
+
+
+def test_one_lucky_run_is_not_the_new_normal():
+    assert walked(steady(*[120] * 4, 20, *[120] * 5)) == []
+
+
+def test_a_run_with_fewer_repeats_than_the_rest_is_no_alarm():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        chances = mixed(rng, 200)
+        values = np.vstack([rng.binomial(8, chances, (40, 200)) / 8, draw(rng, chances, 1)])
+        assert walked(values, repeats=[8] * 40 + [1]) == []

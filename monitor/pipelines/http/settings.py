@@ -112,4 +112,4 @@ class HttpSettings(PipelineSettings, CallSettings):
 
         service = Service(name, self, cases, resources)
         await service.fetch_versions()
-        return Pipeline(service.answer, self.concurrency, priced=bool(self.price or self.cost))
+        return Pipeline(service.answer, self.concurrency, priced=bool(self.price or self.cost), price=self.price)

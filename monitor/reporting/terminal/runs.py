@@ -36,7 +36,12 @@ def summary(page: Page, run: RunSummary) -> None:
         f"pipeline {wording.money(run.cost.pipeline_usd)}" + f", judges {wording.money(run.cost.judge_usd)}" * judged
     )
     versions = ", ".join(f"{name} {value}" for name, value in run.version.items())
-    page.labelled([("cost", spent), *([("version", versions)] if versions else [])])
+    lines = [
+        ("cost", spent + " (an estimate)" * run.cost.is_estimate),
+        ("machine", sentences.metering(run.metering)),
+        ("version", versions),
+    ]
+    page.labelled((label, text) for label, text in lines if text)
     page.warnings(run.warnings)
 
 

@@ -1,0 +1,180 @@
+"""The facts of one week, for the report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from monitor.analysis.costs import RunCost, costs, ratio
+from monitor.analysis.figures import Estimate, Panel, estimate
+from monitor.analysis.incidents import Drift, Incident
+from monitor.analysis.recommendation import Recommendation, Wishes, recommend
+from monitor.analysis.watchlist import Watchlist
+from monitor.errors import InputError
+from monitor.records import PRIVATE, Run, Scorer, total
+from monitor.stats.intervals import units_of
+from monitor.store import results, runs
+from monitor.store.database import Database
+from monitor.store.results import JudgeRecord
+from monitor.workspace.config import Workspace
+
+WEEK = timedelta(days=7)
+
+_TREND = 4 * WEEK
+_MOST_POINTS = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    run_id: str
+    at: datetime
+    estimate: Estimate
+
+
+@dataclass(frozen=True, slots=True)
+class WeekCost:
+    runs: int
+    labels: int
+    per_label_usd: float | None
+    per_correct_label_usd: float | None
+    joules_per_label: float | None
+    peak_gpu_gb: float | None
+    is_estimate: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SeriesWeek:
+    """`trend` covers four weeks, and `incidents` those that were open in them."""
+
+    suite: str
+    pipeline: str
+    metric: str
+    trend: tuple[Point, ...]
+    incidents: tuple[Incident, ...]
+    this_week: WeekCost
+    last_week: WeekCost
+    scorer: Scorer = field(repr=False, metadata=PRIVATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """The sums are of what is known. `unknown_runs` have a cost that isn't."""
+
+    purpose: str
+    runs: int
+    pipeline_usd: float
+    judge_usd: float
+    unknown_runs: int
+
+
+@dataclass(frozen=True, slots=True)
+class Week:
+    start: datetime
+    end: datetime
+    runs: int
+    series: tuple[SeriesWeek, ...]
+    recommendations: tuple[Recommendation, ...]
+    without_advice: Mapping[str, str]
+    monitoring: tuple[Spend, ...]
+    judges: Mapping[str, JudgeRecord]
+
+
+def week(workspace: Workspace, end: datetime) -> Week:
+    store, start = workspace.store, end - WEEK
+    made = [run for run in runs.listing(store) if start < run.started_at <= end]
+    advice, without = [], {}
+    for suite in sorted({run.suite for run in made} & set(workspace.names("suites"))):
+        try:
+            advice.append(recommend(workspace, suite, Wishes()))
+        except InputError as error:
+            without[suite] = str(error)
+    names = {
+        scorer.judge: f"{scorer.name} ({scorer.version or 'version unknown'})"
+        for run in made
+        for scorer in run.metrics.values()
+        if scorer.judge
+    }
+    judges = {names[judge]: record for judge, record in results.judge_records(store, made).items() if judge in names}
+    series = (_series(store, found, end) for found in Watchlist().drifts(workspace).values())
+    return Week(
+        start,
+        end,
+        len(made),
+        tuple(each for each in series if each.trend),
+        tuple(advice),
+        without,
+        _spend(store, made),
+        judges,
+    )
+
+
+def trend(store: Database, chosen: Sequence[Run], scorer: Scorer) -> tuple[Point, ...]:
+    """Of the runs that this scorer scored, each on its own cases."""
+    points = []
+    for gold_set in {run.gold_set for run in chosen}:
+        alike = [run for run in chosen if run.gold_set == gold_set and run.has(scorer)]
+        if alike:
+            roster = runs.roster(store, alike[0])
+            panel, units = Panel.load(store, alike, scorer, roster.keys), units_of(roster.groups)
+            points += [
+                Point(run.id, run.started_at, estimate(panel.rows([row]), units)) for row, run in enumerate(alike)
+            ]
+    return tuple(sorted(points, key=lambda point: point.at))
+
+
+def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
+    recent = [run for run in runs.series(store, found.suite, found.pipeline) if end - _TREND < run.started_at <= end]
+    scorer = next(iter(found.scorers.values()))
+    shown = [
+        recent[i]
+        for i in np.unique(np.linspace(0, len(recent) - 1, min(len(recent), _MOST_POINTS)).round().astype(int))
+    ]
+    incidents = [each for each in found.incidents if each.opened_at <= end and (each.resolved_at or end) > end - _TREND]
+    this_week, last_week = (
+        _week_cost(costs(store, [run for run in recent if until - WEEK < run.started_at <= until]))
+        for until in (end, end - WEEK)
+    )
+    return SeriesWeek(
+        found.suite,
+        found.pipeline,
+        scorer.name,
+        trend(store, shown, scorer),
+        tuple(incidents),
+        this_week,
+        last_week,
+        scorer,
+    )
+
+
+def _week_cost(found: Sequence[RunCost]) -> WeekCost:
+    spent, labels = total(cost.pipeline_usd for cost in found if cost.labels), sum(cost.labels for cost in found)
+    metered = [cost for cost in found if cost.joules_per_label is not None]
+    return WeekCost(
+        runs=len(found),
+        labels=labels,
+        per_label_usd=ratio(spent, labels),
+        per_correct_label_usd=ratio(spent, total(cost.correct for cost in found)),
+        joules_per_label=ratio(
+            sum((cost.joules_per_label or 0) * cost.labels for cost in metered), sum(cost.labels for cost in metered)
+        ),
+        peak_gpu_gb=max((cost.peak_gpu_gb for cost in found if cost.peak_gpu_gb is not None), default=None),
+        is_estimate=any(cost.is_estimate for cost in found),
+    )
+
+
+def _spend(store: Database, made: Sequence[Run]) -> tuple[Spend, ...]:
+    """Recorded answers were paid for elsewhere, so only their judging counts."""
+    tallies, spend = results.tallies(store, made), []
+    for purpose in sorted({run.purpose for run in made}):
+        pairs = [
+            (
+                0.0 if "recording" in run.fingerprints or purpose == "backfill" else tallies[run.id].pipeline_usd,
+                tallies[run.id].judge_usd,
+            )
+            for run in made
+            if run.purpose == purpose
+        ]
+        sums = (sum(cost or 0 for cost in column) for column in zip(*pairs, strict=True))
+        spend.append(Spend(purpose, len(pairs), next(sums), next(sums), sum(None in pair for pair in pairs)))
+    return tuple(spend)

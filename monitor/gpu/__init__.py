@@ -1,0 +1,1 @@
+"""What this machine's GPUs did during a run."""

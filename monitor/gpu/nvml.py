@@ -1,0 +1,68 @@
+"""Readings from NVIDIA's driver."""
+
+import contextlib
+import functools
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One device at one moment. None is something that it can't report."""
+
+    device: int
+    name: str
+    seconds: float
+    memory_bytes: int | None
+    utilisation: float | None
+    watts: float | None
+    joules: float | None  # a counter since the driver was loaded
+    processes: Mapping[int, int | None]  # the memory of each
+
+
+@functools.cache
+def has_driver() -> bool:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError as error:
+        logging.getLogger("goldwatch").warning("No NVIDIA driver (%s), so GPU use isn't measured.", error)
+        return False
+    return True
+
+
+def read() -> list[Reading]:
+    """It can block for a tenth of a second."""
+    import pynvml
+
+    def maybe(call: Callable[[], T]) -> T | None:
+        with contextlib.suppress(pynvml.NVMLError):
+            return call()
+        return None
+
+    def of(index: int, handle: Any) -> Reading:
+        # The first version of the memory call counts what the driver reserves: 645 MB on an idle H200.
+        memory = maybe(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle, version=pynvml.nvmlMemory_v2).used)
+        running = maybe(lambda: pynvml.nvmlDeviceGetComputeRunningProcesses(handle)) or []
+        return Reading(
+            device=index,
+            name=maybe(lambda: pynvml.nvmlDeviceGetName(handle)) or "GPU",
+            seconds=time.monotonic(),
+            memory_bytes=memory,
+            utilisation=maybe(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100),
+            watts=maybe(lambda: pynvml.nvmlDeviceGetPowerUsage(handle) / 1000),
+            joules=maybe(lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(handle) / 1000),
+            processes={process.pid: process.usedGpuMemory for process in running},
+        )
+
+    handles = (
+        maybe(functools.partial(pynvml.nvmlDeviceGetHandleByIndex, i))
+        for i in range(maybe(pynvml.nvmlDeviceGetCount) or 0)
+    )
+    return [of(index, handle) for index, handle in enumerate(handles) if handle is not None]

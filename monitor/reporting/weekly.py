@@ -1,0 +1,184 @@
+"""The weekly cost-effectiveness report: decisions first, then the evidence."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from monitor.analysis.weekly import SeriesWeek, Week
+from monitor.errors import InputError, shown
+from monitor.reporting import advice, charts, sentences, wording
+from monitor.reporting.alerts import Alert
+from monitor.reporting.as_json import dumps
+from monitor.reporting.document import Block, Card, Chart, Heading, Table, Text, as_html, as_markdown
+
+_MOST_IN_SLACK = 10
+
+
+def write(week: Week, path: Path) -> dict[str, Path]:
+    """All three forms, side by side, by their extensions."""
+    if path.suffix not in (".html", ".md", ".json"):
+        raise InputError(
+            f"{shown(path)}: give a name that ends in .html, .md or .json. The other two are written beside it."
+        )
+    content = list(blocks(week))
+    forms = {"html": as_html(title(week), content), "md": as_markdown(title(week), content), "json": dumps(week) + "\n"}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for extension, text in forms.items():
+        path.with_suffix(f".{extension}").write_text(text, encoding="utf-8")
+    return {extension: path.with_suffix(f".{extension}") for extension in forms}
+
+
+def default_path(root: Path, week: Week) -> Path:
+    return root / "reports" / f"weekly-{week.end:%Y-%m-%d}.html"
+
+
+def summary(week: Week, file: Path) -> Alert:
+    lines = [(card.label, card.text) for card in decisions(week)][:_MOST_IN_SLACK]
+    return Alert("notice", title(week), [*lines, ("Full report", shown(file))], file=str(file))
+
+
+def title(week: Week) -> str:
+    return f"LLM quality and cost, {week.start.day} {week.start:%b} to {week.end.day} {week.end:%b %Y}"
+
+
+def decisions(week: Week) -> Iterator[Card]:
+    if not week.runs:
+        yield Card(
+            "No runs this week",
+            "bad",
+            "Nothing was measured, so nothing can be said about quality or cost. Check `goldwatch status`.",
+        )
+    fallen = [
+        (series, each)
+        for series in week.series
+        for each in series.incidents
+        if (each.resolved_at or week.end) > week.start
+    ]
+    for series, incident in sorted(fallen, key=lambda pair: pair[1].resolved_at is not None):
+        lead, is_open = incident.falls[0], incident.resolved_at is None
+        text = f"{sentences.fall(lead)}. Since {wording.moment(incident.since)}; {sentences.ending(incident)}. Likely cause: {sentences.cause(incident)}"
+        yield Card(
+            f"{series.suite}/{series.pipeline} {'got worse' if is_open else 'was worse for a time'}",
+            "bad" if is_open else "unsure",
+            text,
+        )
+    if watched := sum(bool(series.this_week.runs) for series in week.series) if not fallen else 0:
+        yield Card(
+            "No incidents", "good", f"No drop was found in {wording.count(watched, 'series', 'series')} this week."
+        )
+    for found in week.recommendations:
+        saves = found.saving and found.saving.usd > 0
+        label = (
+            f"Save {wording.money(found.saving.usd)} a month"
+            if saves and found.saving
+            else "Cost"
+            if found.choice
+            else "Nothing passes"
+        )
+        yield Card(label, "good" if found.choice else "unsure", advice.decision(found))
+
+
+def blocks(week: Week) -> Iterator[Block]:
+    yield Text(
+        f"From {wording.count(week.runs, 'run')} of fixed test cases. Ranges are 95% intervals; times are UTC.",
+        is_aside=True,
+    )
+    yield Heading("Decisions")
+    yield from decisions(week)
+    if week.series:
+        yield Heading("Quality")
+    for series in week.series:
+        yield from _quality(series, week)
+    if week.runs:
+        yield from _costs(week)
+        yield from _upkeep(week)
+
+
+def _quality(series: SeriesWeek, week: Week) -> Iterator[Block]:
+    last, scorer = series.trend[-1], series.scorer
+    yield Heading(f"{series.suite}/{series.pipeline}", 3)
+    interval = wording.span(scorer, last.estimate.low, last.estimate.high)
+    yield Text(
+        f"{series.metric} was {wording.figure(scorer, last.estimate.value)} ({interval}, n={last.estimate.n:,}) at {wording.moment(last.at)}."
+    )
+    if len(series.trend) > 1:
+        yield Chart(
+            charts.trend(scorer, series.trend, series.incidents, week.end),
+            f"{series.metric} in each run, with its interval.",
+        )
+
+
+def _costs(week: Week) -> Iterator[Block]:
+    def against_last_week(series: SeriesWeek, name: str) -> str:
+        now, before = (getattr(cost, name) for cost in (series.this_week, series.last_week))
+        moved = f" ({now / before - 1:+.0%} on last week)".replace("-", "−") if now is not None and before else ""
+        return "about " * series.this_week.is_estimate + wording.money(now and 1000 * now) + moved
+
+    active = [series for series in week.series if series.this_week.runs]
+    yield Heading("Cost")
+    rows = [
+        [
+            f"{s.suite}/{s.pipeline}",
+            against_last_week(s, "per_label_usd"),
+            against_last_week(s, "per_correct_label_usd"),
+            f"{s.this_week.labels:,}",
+        ]
+        for s in active
+    ]
+    yield Table(["series", "per 1,000 labels", "per 1,000 correct labels", "labels measured"], rows)
+    yield Text(
+        "A label is one valid answer. Its cost includes retries and invalid answers, and leaves out judging.",
+        is_aside=True,
+    )
+    for found in week.recommendations:
+        yield Heading(f"Options for {found.suite}", 3)
+        legend = "Filled marks pass, the ring is the choice, and the line joins the Pareto front. Numbers are the rows below."
+        yield Chart(charts.pareto(found), f"{found.metric} against cost. {legend}")
+        yield Table(*advice.candidates(found))
+        yield from (Text(line, is_aside=True) for line in advice.turned_down(found))
+    yield from (Text(f"No advice for {suite}: {why}", is_aside=True) for suite, why in week.without_advice.items())
+    yield Heading("GPU use")
+    metered = [(s, s.this_week) for s in active if s.this_week.peak_gpu_gb is not None]
+    rows = [
+        [
+            f"{s.suite}/{s.pipeline}",
+            f"{cost.peak_gpu_gb:.1f} GB",
+            wording.UNKNOWN if cost.joules_per_label is None else f"{cost.joules_per_label:.3g} J",
+        ]
+        for s, cost in metered
+    ]
+    yield Table(["series", "peak memory", "energy per label"], rows) if rows else Text("No run was measured on a GPU.")
+
+
+def _upkeep(week: Week) -> Iterator[Block]:
+    yield Heading("What monitoring cost")
+    unknown = sum(spend.unknown_runs for spend in week.monitoring)
+    known = wording.money(sum(spend.pipeline_usd + spend.judge_usd for spend in week.monitoring))
+    yield Text(
+        f"At least {known}: the cost of {wording.count(unknown, 'run')} is wholly or partly unknown."
+        if unknown
+        else f"{known} in all."
+    )
+    rows = [
+        [
+            s.purpose,
+            f"{s.runs:,}",
+            *("at least " * bool(s.unknown_runs) + wording.money(usd) for usd in (s.pipeline_usd, s.judge_usd)),
+        ]
+        for s in week.monitoring
+    ]
+    yield Table(["kind of run", "runs", "pipelines", "judges"], rows)
+    yield Heading("The judges")
+    rows = [
+        [
+            name,
+            f"{judge.verdicts:,}",
+            f"{judge.failures:,}",
+            f"{judge.anchor_flips} of {judge.anchors}" if judge.anchors else "not tested",
+        ]
+        for name, judge in week.judges.items()
+    ]
+    yield (
+        Table(["judge", "new verdicts", "no valid verdict", "anchor answers graded differently"], rows)
+        if rows
+        else Text("No judge was called.")
+    )

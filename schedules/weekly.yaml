@@ -1,0 +1,2 @@
+cron: "0 8 * * 1"
+report: weekly
