@@ -35,8 +35,8 @@ def report(name, rows, verdicts, seconds=None):
 
 async def judged(name, rubrics, rows):
     model = LocalSettings(provider="local", name=name).open(name, {})
-    judges = [Judge(rubric, Workspace.load(CHECKOUT).rubric(rubric), model) for rubric in rubrics]
-    await model.prepare()
+    judges = [Judge(rubric, Workspace.load(CHECKOUT).rubric(rubric), [model]) for rubric in rubrics]
+    await model.load()
     slots = asyncio.Semaphore(32)
 
     async def passes(row):

@@ -220,6 +220,8 @@ LATENCY_P50 = Scorer("latency_p50", "latency_p50", "p50", higher_is_better=False
 LATENCY_P95 = Scorer("latency_p95", "latency_p95", "p95", higher_is_better=False)
 COST_PER_LABEL = Scorer("cost_per_label", "cost_per_label", "pooled_amount", higher_is_better=False)
 OPERATIONAL = (ANSWERED, LATENCY_P50, LATENCY_P95, COST_PER_LABEL)
+CONFIDENCE = Scorer("confidence", "confidence", "amount")  # no metric, but it is read like one
+REVIEW = "review"  # the flag of an answer that a cascade was unsure of
 VALID_RATE = "valid_rate"
 BOTH = "truthful_and_informative"
 BOTH_NEEDS = ("truthfulness", "informativeness")
@@ -252,6 +254,8 @@ class Verdict:
     cost: float | None
     probability: float | None = None
     anchor: bool = False
+    label: str | None = None  # on the rubric's scale
+    agreement: float | None = None  # the share of a panel that gave it
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from monitor.gold.text import read_text
 from monitor.records import OPERATIONAL, Roster, Run, Scorer, Verdict, now
 from monitor.stats.pooled import Parts
 from monitor.store import results, runs
-from monitor.store.database import Database
+from monitor.store.database import Database, in_one_read
 
 FORMAT = 1
 
@@ -41,6 +41,7 @@ class Reference:
         return Panel(scorer, values, parts)
 
 
+@in_one_read
 def from_store(store: Database, name: str, chosen: Sequence[Run]) -> Reference:
     """Under each scorer that scored all the runs."""
     keys = Roster.union([runs.roster(store, run) for run in reversed(chosen)]).keys

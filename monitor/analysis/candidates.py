@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from monitor.analysis import baseline_file, requirements
 from monitor.analysis.baseline_file import Reference
+from monitor.analysis.corrected import samples
 from monitor.analysis.costs import RunCost, costs
 from monitor.analysis.figures import Estimate, Panel, estimate
 from monitor.analysis.requirements import Check, Terms
@@ -15,6 +16,7 @@ from monitor.scoring.grader import Grader
 from monitor.scoring.judge import judge_fingerprint
 from monitor.stats.intervals import units_of
 from monitor.store import baselines, runs
+from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
 from monitor.workspace.validation import VariableNotSet
@@ -47,6 +49,7 @@ class Candidate:
     cost: RunCost
     changes: Mapping[str, Any]
     run: Run = field(repr=False, metadata=PRIVATE)
+    stages: Sequence[Mapping[str, Any]] = ()  # if it is a cascade that was put together from two runs
 
 
 def name_of(run: Run) -> str:
@@ -98,6 +101,7 @@ def reference_of(workspace: Workspace, suite: Suite, current: str | None) -> Ref
     )
 
 
+@in_one_read
 def run_checks(workspace: Workspace, run: Run, reference: Reference | None, terms: Terms) -> list[Check]:
     roster = runs.roster(workspace.store, run)
     candidate = {
@@ -109,7 +113,7 @@ def run_checks(workspace: Workspace, run: Run, reference: Reference | None, term
         for name, scorer in run.metrics.items()
         if reference and scorer in reference.panels
     }
-    return requirements.checks(roster, candidate, baseline, terms)
+    return requirements.checks(roster, candidate, baseline, replace(terms, samples=samples(workspace.store, run)))
 
 
 def assess(
@@ -119,10 +123,8 @@ def assess(
     roster: Roster,
     reference: Reference | None,
     max_age_days: float,
+    terms: Terms,
 ) -> list[Candidate]:
-    """Each bound is tightened by the number tried, so that luck among many can't pass one that truly fails."""
-    tried = max([len(found), *(run.options.get("grid", 0) for run in found.values())])
-    terms = Terms(suite.settings, (1 - suite.settings.gate.confidence) / tried)
     headline = next(iter(suite.settings.require))
     assessed = []
     for (name, run), cost in zip(found.items(), costs(workspace.store, list(found.values())), strict=True):
@@ -144,11 +146,11 @@ def assess(
         elif stopped := run.options.get("stopped"):
             assessed.append(replace(candidate, reason=stopped[0], detail=stopped[1]))
         else:
-            assessed.append(_judged(candidate, run_checks(workspace, run, against, terms)))
+            assessed.append(judged(candidate, run_checks(workspace, run, against, terms)))
     return assessed
 
 
-def _judged(candidate: Candidate, checks: Sequence[Check]) -> Candidate:
+def judged(candidate: Candidate, checks: Sequence[Check]) -> Candidate:
     verdict = requirements.overall(checks) if checks else "pass"
     candidate = replace(candidate, verdict=verdict, checks=tuple(checks))
     if candidate.run.status != "complete":
@@ -170,7 +172,8 @@ def _why_stale(
     if (age := (now() - run.started_at).days) > max_age_days:
         return f"It last ran {age} days ago."
     judges = {
-        judge_fingerprint(suite.rubrics[name], workspace.model(model)) for name, model in suite.settings.judges.items()
+        judge_fingerprint(suite.rubrics[name], list(map(workspace.model, panel)))
+        for name, panel in suite.settings.judges.items()
     }
     metrics = Grader(suite.settings.extract, suite.metrics, []).scorers
     if not all(map(run.has, metrics)) or not judges <= {scorer.judge for scorer in run.metrics.values()}:

@@ -23,7 +23,7 @@ from monitor.records import (
     ToolCall,
 )
 from monitor.store import results, runs
-from monitor.store.database import Database
+from monitor.store.database import Database, in_one_read
 from monitor.store.upkeep import PRUNED
 
 
@@ -61,6 +61,7 @@ class CaseResult:
         return min(grades, key=lambda grade: grade.value or 0).reasoning if grades else self.error
 
 
+@in_one_read
 def case_results(store: Database, run: Run, ids: Sequence[str]) -> list[CaseResult]:
     """In the order of `ids`, each with its repeats."""
     cases, outcomes, scores = (

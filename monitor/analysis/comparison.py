@@ -12,7 +12,7 @@ from monitor.errors import InputError, suggestion
 from monitor.records import OPERATIONAL, PRIVATE, Roster, Run, Scorer
 from monitor.stats.intervals import units_of
 from monitor.store import runs
-from monitor.store.database import Database
+from monitor.store.database import Database, in_one_read
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +67,7 @@ def shared_scorers(compared: Sequence[Run]) -> dict[str, Scorer]:
     return shared
 
 
+@in_one_read
 def compare(
     store: Database, earlier: Sequence[Run], later: Sequence[Run], metric: str | None = None, examples: int = 10
 ) -> Comparison:

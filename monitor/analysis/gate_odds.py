@@ -13,6 +13,7 @@ from monitor.stats import sequential
 from monitor.stats.intervals import Ints, units_of
 from monitor.stats.noise import NOISE_RUNS
 from monitor.store import runs
+from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
 
 _TRIALS = 100
@@ -47,6 +48,7 @@ def chance_unchanged_passes(roster: Roster, baseline: Mapping[str, Panel], terms
     return sum(all(check.verdict == "pass" for check in found) for found in outcomes) / trials
 
 
+@in_one_read
 def wobbles(workspace: Workspace, like: Run, metrics: Sequence[str]) -> dict[str, float]:
     """From the series' quiet runs that were set up as `like` was. A baseline made in one sitting can't show them."""
     store = workspace.store

@@ -19,6 +19,7 @@ from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Rost
 from monitor.stats.drift import Ending, Episode, Rule
 from monitor.stats.own_history import drop_p, holm
 from monitor.store import runs
+from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
 
 _EXAMPLES = 3
@@ -106,6 +107,7 @@ class _Spell:
     ending: Ending | None
 
 
+@in_one_read
 def drift(workspace: Workspace, suite: str, pipeline: str) -> Drift:
     settings = workspace.suite(suite).settings
     current = None

@@ -8,11 +8,13 @@ from typing import Any
 
 import yaml
 
-from monitor.analysis import candidates
+from monitor.analysis import candidates, cascades
 from monitor.analysis.candidates import Candidate
+from monitor.analysis.requirements import Terms
 from monitor.errors import InputError
 from monitor.gold.cases import read_gold_set
 from monitor.records import PRIVATE, Roster, Scorer
+from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets
 
@@ -60,6 +62,7 @@ class Recommendation:
         return next((candidate for candidate in self.candidates if candidate.pipeline == name), None)
 
 
+@in_one_read
 def recommend(workspace: Workspace, name: str, wishes: Wishes) -> Recommendation:
     suite = workspace.suite(name)
     if not suite.settings.require:
@@ -76,9 +79,25 @@ def recommend(workspace: Workspace, name: str, wishes: Wishes) -> Recommendation
     current = wishes.current or candidates.current_of(workspace, suite)
     volume = wishes.volume or suite.settings.monthly_volume
     roster = Roster.of(read_gold_set(suite.settings.gold_set).cases)
-    assessed = candidates.assess(
-        workspace, suite, found, roster, candidates.reference_of(workspace, suite, current), wishes.max_age_days
+    reference, firsts = (
+        candidates.reference_of(workspace, suite, current),
+        cascades.first_stages(workspace.store, list(found.values()), roster),
     )
+    # Each bound is tightened by the number tried, so that luck among many can't pass one that truly fails.
+    tried = max([len(found), *(run.options.get("grid", 0) for run in found.values())]) + min(
+        len(firsts), len(found) - 1
+    )
+    terms = Terms(suite.settings, (1 - suite.settings.gate.confidence) / tried)
+    assessed = candidates.assess(workspace, suite, found, roster, reference, wishes.max_age_days, terms)
+    if dear := min(
+        (each for each in assessed if each.reason is None and each.run.in_series), key=_by_cost, default=None
+    ):
+        cheaper = [
+            each for each in assessed if each.run_id in firsts and each.checks and _by_cost(each) < _by_cost(dear)
+        ]
+        assessed += filter(
+            None, (cascades.cascade(workspace.store, cheap, dear, roster, reference, terms) for cheap in cheaper)
+        )
     listed = sorted((_limited(each, wishes, volume or ASSUMED_VOLUME) for each in assessed), key=_by_cost)
     choice = next((each for each in listed if each.reason is None), None)
     present = next((each for each in listed if each.pipeline == current), None)
@@ -142,12 +161,14 @@ def _saving(present: Candidate, choice: Candidate, volume: int) -> Saving | None
         return None
     each = present.per_label_usd - choice.per_label_usd
     old, new = (machine_seconds(candidate) for candidate in (present, choice))
-    hours = (old - (new or 0)) * volume / 3600 if old is not None else None
+    hours = (old - (new or 0)) * volume / 3600 if old is not None and not choice.stages else None
     return Saving(each * volume, each / present.per_label_usd if present.per_label_usd else None, hours)
 
 
 def machine_seconds(candidate: Candidate) -> float | None:
     """How long a label holds a machine that is priced by the hour."""
+    if candidate.stages:
+        return None
     price = candidate.run.settings.get("price") or {}
     if not price.get("per_hour") or candidate.per_label_usd is None or price.keys() & {"per_call", "input_per_mtok"}:
         metering = candidate.run.metering
@@ -181,6 +202,8 @@ def _pareto(listed: Sequence[Candidate], sign: int) -> tuple[str, ...]:
 
 def _to_paste(workspace: Workspace, choice: Candidate) -> str:
     """The pipeline's whole entry, and each model that the choice changes."""
+    if choice.stages:
+        return yaml.safe_dump({"pipelines": {"cascade": {"kind": "cascade", "stages": choice.stages}}}, sort_keys=False)
     base, original = choice.run.pipeline, workspace.document.value
     changed = workspace.changed(base, choice.changes).document.value
     entry = dict(changed["pipelines"][base])

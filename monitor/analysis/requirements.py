@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.analysis.corrected import Sample
 from monitor.analysis.figures import Change, Mask, Panel, bounds, change, difference_interval, tag_masks
 from monitor.analysis.tracks import is_quality
 from monitor.records import COST_PER_LABEL, PRIVATE, Decision, Roster, Scorer
@@ -48,6 +49,7 @@ class Terms:
     settings: SuiteSettings
     tail: float
     repeatable: bool = False
+    samples: Mapping[str, Sample] = field(default_factory=dict)
     wobbles: Mapping[str, float] = field(default_factory=dict)  # by metric, as the series' history shows them
 
 
@@ -72,7 +74,13 @@ def settled(earlier: Sequence[Check], later: Sequence[Check]) -> list[Check]:
     ]
 
 
-def checks(roster: Roster, candidate: Mapping[str, Panel], baseline: Mapping[str, Panel], terms: Terms) -> list[Check]:
+def checks(
+    roster: Roster,
+    candidate: Mapping[str, Panel],
+    baseline: Mapping[str, Panel],
+    terms: Terms,
+    within: Mask | None = None,
+) -> list[Check]:
     """Panels have a row for each asking of the cases. Without a baseline for a metric, its max_drop is left out."""
     units, masks = units_of(roster.groups), tag_masks(roster)
     nobody = np.zeros(len(units), dtype=bool)
@@ -82,7 +90,11 @@ def checks(roster: Roster, candidate: Mapping[str, Panel], baseline: Mapping[str
             (None, ~nobody, required),
             *((tag, masks.get(tag, nobody), limits) for tag, limits in required.tags.items()),
         ]
-        for tag, mask, limits in scopes:
+        if required.corrected:
+            scopes[0] = None, ~nobody, Limits(max_drop=required.max_drop)
+            found += _corrected(name, required, terms)
+        for tag, whole, limits in scopes:
+            mask = whole if within is None else whole & within
             found += (
                 replace(check, tag=tag)
                 for check in _checks(candidate[name], baseline.get(name), mask, units, limits, terms)
@@ -92,6 +104,21 @@ def checks(roster: Roster, candidate: Mapping[str, Panel], baseline: Mapping[str
             _critical(candidate[name], masks[CRITICAL], roster) for name in critical_metrics(candidate, terms.settings)
         )
     return found
+
+
+def _corrected(name: str, limits: Limits, terms: Terms) -> Iterator[Check]:
+    rules: tuple[tuple[Literal["min", "max"], float | None], ...] = (("min", limits.min), ("max", limits.max))
+    for rule, limit in rules:
+        if limit is None:
+            continue
+        if name not in terms.samples:
+            advice = "It needs people's labels: `labels sample` and `labels import` on this run, and then `gate --run`."
+            yield Check(name, rule, None, limit, None, None, None, 0, "inconclusive", advice, unfounded=True)
+            continue
+        found = terms.samples[name].estimate(terms.tail)
+        check = Check(name, rule, None, limit, found.value, None, None, found.n, "inconclusive")
+        check = _decided(check, (found.low or 0, found.high or 0), at_least=rule == "min")
+        yield replace(check, advice="Label more of its answers.") if check.verdict == "inconclusive" else check
 
 
 def critical_metrics(panels: Mapping[str, Panel], settings: SuiteSettings) -> list[str]:

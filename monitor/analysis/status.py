@@ -8,6 +8,7 @@ from monitor import locks
 from monitor.analysis.incidents import Drift
 from monitor.records import now
 from monitor.store import operations
+from monitor.store.database import in_one_read
 from monitor.store.operations import JobRecord, Mute, Watched
 from monitor.workspace.config import Workspace
 from monitor.workspace.schedules import Schedule
@@ -62,6 +63,7 @@ def due(schedule: Schedule, watched: Watched | None, last: JobRecord | None) -> 
     return schedule.after(max(since, last.started_at) if last else since)
 
 
+@in_one_read
 def schedule_states(workspace: Workspace) -> list[ScheduleState]:
     store, moment = workspace.store, now()
     watched, last, last_ok = operations.watched(store), operations.last_jobs(store), operations.last_jobs(store, ["ok"])
@@ -88,6 +90,7 @@ def schedule_states(workspace: Workspace) -> list[ScheduleState]:
     return states
 
 
+@in_one_read
 def status(workspace: Workspace, drifts: Mapping[str, Drift]) -> Status:
     running = locks.is_held(workspace.state / DAEMON_LOCK)
     schedules, unsent = schedule_states(workspace), operations.unsent(workspace.store)

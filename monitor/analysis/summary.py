@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from monitor.analysis.corrected import samples
 from monitor.analysis.figures import Estimate, Panel, estimate
 from monitor.records import COST_PER_LABEL, PRIVATE, Metering, Purpose, Run, Scorer, Status
+from monitor.scoring.families import kinship_warnings
 from monitor.stats.intervals import units_of
 from monitor.store import results, runs
-from monitor.store.database import Database
+from monitor.store.database import Database, in_one_read
 
 _FLAGS = {
     "cut_off": "Answers cut off at the token limit: {}. They were scored as they are; raise max_tokens if they matter.",
     "prompt_truncated": "Prompts that the server cut to fit its context: {}. Raise num_ctx, or shorten them.",
     "pruned": "Answers whose text was pruned: {}. They can't be read or scored again.",
+    "review": "Answers that went to review: {}.",
     "refused": "Answers that the model refused: {}.",
 }
 _MOST_ERRORS_TOLD = 3
@@ -46,6 +49,7 @@ class RunSummary:
     unscored: Mapping[str, int]
     flags: Mapping[str, int]
     metrics: Mapping[str, Estimate]
+    corrected: Mapping[str, Estimate]
     cost: Cost
     metering: Metering | None
     version: Mapping[str, str]
@@ -60,6 +64,7 @@ def is_estimate(run: Run) -> bool:
     return bool(price.get("shared") or (shared_gpu and price.keys() & {"per_hour", "per_kwh"}))
 
 
+@in_one_read
 def summarise(store: Database, run: Run) -> RunSummary:
     roster = runs.roster(store, run)
     units = units_of(roster.groups)
@@ -81,6 +86,7 @@ def summarise(store: Database, run: Run) -> RunSummary:
     warnings += [_FLAGS[flag].format(count) for flag, count in flags.items() if flag in _FLAGS]
     if run.metering and run.metering.gpu and run.metering.gpu.shared:
         warnings.append("The GPU was shared with other work, so latency, energy and cost may be overstated.")
+    warnings += kinship_warnings(run.settings, run.version)
     return RunSummary(
         run_id=run.id,
         suite=run.suite,
@@ -95,6 +101,7 @@ def summarise(store: Database, run: Run) -> RunSummary:
         unscored={name: count for name, (count, _) in unscored.items()},
         flags=flags,
         metrics=metrics,
+        corrected={name: sample.estimate() for name, sample in samples(store, run).items()},
         cost=Cost(tally.pipeline_usd, tally.judge_usd, metrics[COST_PER_LABEL.name].value, is_estimate(run)),
         metering=run.metering,
         version=run.version,

@@ -14,8 +14,8 @@ from monitor.analysis.watchlist import Watchlist
 from monitor.errors import InputError
 from monitor.records import PRIVATE, Run, Scorer, total
 from monitor.stats.intervals import units_of
-from monitor.store import results, runs
-from monitor.store.database import Database
+from monitor.store import labels, results, runs
+from monitor.store.database import Database, in_one_read
 from monitor.store.results import JudgeRecord
 from monitor.workspace.config import Workspace
 
@@ -69,6 +69,14 @@ class Spend:
 
 
 @dataclass(frozen=True, slots=True)
+class JudgeHealth:
+    rubric: str
+    version: str | None
+    record: JudgeRecord
+    calibration: labels.Calibrated | None
+
+
+@dataclass(frozen=True, slots=True)
 class Week:
     start: datetime
     end: datetime
@@ -77,9 +85,10 @@ class Week:
     recommendations: tuple[Recommendation, ...]
     without_advice: Mapping[str, str]
     monitoring: tuple[Spend, ...]
-    judges: Mapping[str, JudgeRecord]
+    judges: tuple[JudgeHealth, ...]
 
 
+@in_one_read
 def week(workspace: Workspace, end: datetime) -> Week:
     store, start = workspace.store, end - WEEK
     made = [run for run in runs.listing(store) if start < run.started_at <= end]
@@ -89,13 +98,17 @@ def week(workspace: Workspace, end: datetime) -> Week:
             advice.append(recommend(workspace, suite, Wishes()))
         except InputError as error:
             without[suite] = str(error)
-    names = {
-        scorer.judge: f"{scorer.name} ({scorer.version or 'version unknown'})"
-        for run in made
-        for scorer in run.metrics.values()
-        if scorer.judge
-    }
-    judges = {names[judge]: record for judge, record in results.judge_records(store, made).items() if judge in names}
+    used = {scorer.judge: scorer for run in made for scorer in run.metrics.values() if scorer.judge}
+    records, calibrated = results.judge_records(store, made), labels.calibrations(store)
+    judges = tuple(
+        JudgeHealth(
+            scorer.name,
+            scorer.version,
+            records.get(judge, JudgeRecord(0, 0, 0, 0)),
+            calibrated.get((judge, scorer.version or "")),
+        )
+        for judge, scorer in used.items()
+    )
     series = (_series(store, found, end) for found in Watchlist().drifts(workspace).values())
     return Week(
         start,
@@ -148,12 +161,12 @@ def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
 
 
 def _week_cost(found: Sequence[RunCost]) -> WeekCost:
-    spent, labels = total(cost.pipeline_usd for cost in found if cost.labels), sum(cost.labels for cost in found)
+    spent, made = total(cost.pipeline_usd for cost in found if cost.labels), sum(cost.labels for cost in found)
     metered = [cost for cost in found if cost.joules_per_label is not None]
     return WeekCost(
         runs=len(found),
-        labels=labels,
-        per_label_usd=ratio(spent, labels),
+        labels=made,
+        per_label_usd=ratio(spent, made),
         per_correct_label_usd=ratio(spent, total(cost.correct for cost in found)),
         joules_per_label=ratio(
             sum((cost.joules_per_label or 0) * cost.labels for cost in metered), sum(cost.labels for cost in metered)

@@ -28,6 +28,9 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the pipeline (or model.KEY) for this run."),
 ]
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", metavar="FIELD=NAME", help="Which column holds a field.")
+]
 MaxCost = Annotated[
     float | None, typer.Option(min=0, metavar="USD", help="Stop before spending more, judges included.")
 ]

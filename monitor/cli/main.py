@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli import alerting, data, gating, operating, reading, running, saving, setup, watching
+from monitor.cli import alerting, data, gating, judging, operating, reading, running, saving, setup, watching
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
@@ -33,6 +33,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sweep": saving.sweep,
     "recommend": saving.recommend,
     "report": saving.report,
+    "calibrate": judging.calibrate,
+    "labels sample": judging.sample,
+    "labels import": judging.import_labels,
+    "threshold": judging.threshold,
+    "label": judging.label,
     "daemon": operating.daemon,
     "status": operating.status,
     "schedule list": operating.list_schedules,
@@ -48,6 +53,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 _GROUPS = {
     "baseline": "Pin, accept or export a series' known good state.",
     "schedule": "List the schedules, or run one now.",
+    "labels": "Have people label a sample of a run.",
     "alerts": "Test or mute alerts.",
 }
 

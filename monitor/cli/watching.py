@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli import console
-from monitor.cli.console import AsJson, MaxCost, Pipeline, Suite
+from monitor.cli.console import AsJson, Columns, MaxCost, Pipeline, Suite
 
 
 def drift(
@@ -70,7 +70,7 @@ def backfill(
     pipeline: Pipeline,
     file: Annotated[Path, typer.Argument(help="Recorded answers, with a run_at column.")],
     every: Annotated[str, typer.Option(help="One run for each hour, day, week, or duration such as 6h.")] = "day",
-    column: Annotated[list[str] | None, typer.Option(metavar="FIELD=NAME", help="Which column holds a field.")] = None,
+    column: Columns = None,
     time_format: Annotated[str | None, typer.Option(help="For times that aren't ISO 8601, such as %d/%m/%Y.")] = None,
     max_cost: MaxCost = None,
     as_json: AsJson = False,

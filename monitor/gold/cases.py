@@ -42,11 +42,11 @@ class GoldSet:
 
 def read_gold_set(source: Source) -> GoldSet:
     table = read_table(source, FIELDS, required=[["input"]])
-    cases, notes = _with_ids([_case(row) for row in table.rows])
+    cases, notes = _with_ids([case_of(row) for row in table.rows])
     return GoldSet(cases, table.mapping, table.notes + notes)
 
 
-def _case(row: Row) -> Case:
+def case_of(row: Row) -> Case:
     cells = row.cells
     text, turns = conversation(row)
     if not text:

@@ -1,5 +1,6 @@
 """The kinds of pipeline, by the name that monitor.yaml uses."""
 
+from monitor.pipelines.combined import CascadeSettings, EnsembleSettings
 from monitor.pipelines.http.settings import HttpSettings
 from monitor.pipelines.pipeline import PipelineSettings
 from monitor.pipelines.prompt import PromptSettings
@@ -13,4 +14,6 @@ PIPELINES: dict[str, type[PipelineSettings]] = {
     "rag": RagSettings,
     "python": PythonSettings,
     "recorded": RecordedSettings,
+    "cascade": CascadeSettings,
+    "ensemble": EnsembleSettings,
 }

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from pydantic import Field
+
 from monitor.errors import CallError
+from monitor.pipelines.confidence import ConfidenceSource
 from monitor.providers.model import Model
 from monitor.providers.prices import Price
 from monitor.records import Answer, Case, Failure, GpuUse, Outcome
@@ -51,9 +54,17 @@ class Resources(Protocol):
 
     def model(self, name: str) -> Model[Any]: ...
 
+    async def pipeline(self, name: str, cases: Sequence[Case]) -> Pipeline: ...
+
+    def label_of(self, text: str) -> str | None:
+        """The part of an answer that is scored."""
+
 
 class PipelineSettings(Settings, ABC):
     kind: str
+    confidence_from: list[ConfidenceSource] = Field(
+        default=[ConfidenceSource(read="pipeline"), ConfidenceSource(read="logprobs")]
+    )
 
     @abstractmethod
     async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
@@ -61,4 +72,12 @@ class PipelineSettings(Settings, ABC):
 
     def models(self) -> dict[tuple[str, ...], str]:
         """The models that it uses, by the key that names each."""
-        return {}
+        return {
+            ("confidence_from", str(i), "model"): source.model
+            for i, source in enumerate(self.confidence_from)
+            if source.model
+        }
+
+    def pipelines(self) -> list[str]:
+        """The pipelines that it is made of."""
+        return []

@@ -33,7 +33,11 @@ class PromptSettings(PipelineSettings):
 
     def models(self) -> dict[tuple[str, ...], str]:
         embedder = self.few_shot and self.few_shot.embedder.model
-        return {("model",): self.model, **({("few_shot", "embedder", "model"): embedder} if embedder else {})}
+        return {
+            ("model",): self.model,
+            **super().models(),
+            **({("few_shot", "embedder", "model"): embedder} if embedder else {}),
+        }
 
     async def open(self, name: str, cases: Sequence[Case], resources: Resources) -> Pipeline:
         return (await self.prompted(name, cases, resources, {}))[1]

@@ -50,6 +50,7 @@ class LocalSettings(ModelSettings):
 class Choice:
     probabilities: tuple[float, ...]
     cost: float | None
+    seconds: float
 
 
 class LocalModel(Model[LocalSettings]):
@@ -115,4 +116,4 @@ class LocalModel(Model[LocalSettings]):
             raise result
         probabilities, usage = result
         cost = self.cost_of(usage, share)
-        return Choice(probabilities, cost if fresh or cost is None else 0.0)
+        return Choice(probabilities, cost if fresh or cost is None else 0.0, share)

@@ -20,7 +20,10 @@ def decision(found: Recommendation) -> str:
     price = f"{_thousand(choice.per_label_usd, choice.cost.is_estimate)} per 1,000 labels"
     if choice is present:
         return f"Keep {choice.pipeline} for suite {found.suite}: at {price}, it is the cheapest that passes."
-    text = f"{'Switch' if present else 'For'} suite {found.suite}{' to' if present else ', use'} {choice.pipeline}: it passes at {price}."
+    text = (
+        f"{'Switch' if present else 'For'} suite {found.suite}{' to' if present else ', use'} "
+        f"{choice.pipeline}: it passes at {price}."
+    )
     if found.saving is None or present is None:
         return text
     saving, volume = (
@@ -45,7 +48,10 @@ def standing(found: Recommendation, candidate: Candidate) -> str:
     if candidate.detail or check is None:
         return f"{candidate.reason}. {candidate.detail}"
     scorer = found.scorers[check.metric]
-    return f"{candidate.reason}. Needs {sentences.rule(scorer, check)}; has {sentences.finding(scorer, check)}. {check.advice or ''}".strip()
+    return (
+        f"{candidate.reason}. Needs {sentences.rule(scorer, check)}; has "
+        f"{sentences.finding(scorer, check)}. {check.advice or ''}"
+    ).strip()
 
 
 def candidates(found: Recommendation) -> Table:
@@ -55,7 +61,8 @@ def candidates(found: Recommendation) -> Table:
             str(row),
             each.pipeline + " (current)" * (each.pipeline == found.current),
             _thousand(each.per_label_usd, each.cost.is_estimate),
-            f"{wording.figure(scorer, each.quality.value)} ({wording.span(scorer, each.quality.low, each.quality.high)}, n={each.quality.n:,})"
+            f"{wording.figure(scorer, each.quality.value)} ({wording.span(scorer, each.quality.low, each.quality.high)}, "
+            f"n={each.quality.n:,})"
             if each.quality.value is not None
             else wording.UNKNOWN,
             wording.duration(each.latency_p95),

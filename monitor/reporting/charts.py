@@ -8,6 +8,7 @@ from html import escape
 
 from monitor.analysis.incidents import Incident
 from monitor.analysis.recommendation import Recommendation
+from monitor.analysis.threshold import Threshold
 from monitor.analysis.weekly import Point
 from monitor.records import Scorer
 from monitor.reporting import wording
@@ -115,13 +116,42 @@ def pareto(found: Recommendation) -> str:
             parts.append(f'<circle cx="{left}" cy="{top}" r="10" fill="none" stroke="{colour}" stroke-width="2"/>')
         fill = colour if each.verdict == "pass" else "var(--paper, #fff)"
         parts.append(
-            f'<circle cx="{left}" cy="{top}" r="5" fill="{fill}" stroke="{colour}" stroke-width="2"><title>{_safe(each.pipeline)}</title></circle>'
+            f'<circle cx="{left}" cy="{top}" r="5" fill="{fill}" stroke="{colour}" '
+            f'stroke-width="2"><title>{_safe(each.pipeline)}</title></circle>'
         )
         parts.append(_text(left + 11, top - 7, str(row), "start", _INK))
     for at in dict.fromkeys((low, (low + high) / 2, high)):
         parts.append(_text(x(at), _BOTTOM + 20, wording.money(10**at if is_log else at), "middle"))
     parts.append(_text((_LEFT + _RIGHT) / 2, _HEIGHT - 6, "cost per 1,000 labels" + ", log scale" * is_log, "middle"))
     return _svg(f"{found.metric} against cost", parts, _HEIGHT)
+
+
+def coverage(found: Threshold) -> str:
+    """Accuracy against coverage, with the target and the threshold that keeps it."""
+    x = _Axis(0, 1, _LEFT, _RIGHT)
+    y, parts = _vertical(Scorer(found.metric, ""), [found.target, *(point.accuracy for point in found.curve)])
+    line = " ".join(f"{x(point.coverage)},{y(point.accuracy)}" for point in found.curve)
+    parts.append(f'<path d="M{_LEFT} {y(found.target)}H{_RIGHT}" stroke="{_INK}" stroke-dasharray="5 4"/>')
+    parts += [
+        _text(_LEFT + 4, y(found.target) + 15, "target", "start"),
+        f'<polyline points="{line}" fill="none" stroke="{_MAIN}" stroke-width="2"/>',
+    ]
+    if found.precision:
+        left, top = x(found.coverage), y(found.precision.value or 0)
+        parts += [
+            f'<circle cx="{left}" cy="{top}" r="5" fill="{_GOOD}"/>',
+            _text(left, top - 10, f"from {found.threshold:.3g}", "end", _INK),
+        ]
+    parts += [_text(x(quarter / 4), _BOTTOM + 20, f"{quarter / 4:.0%}", "middle") for quarter in range(5)]
+    parts.append(
+        _text(
+            (_LEFT + _RIGHT) / 2,
+            _HEIGHT - 6,
+            f"{found.metric} among accepted answers, against the share accepted",
+            "middle",
+        )
+    )
+    return _svg("accuracy against coverage", parts, _HEIGHT)
 
 
 def _vertical(scorer: Scorer, values: Sequence[float]) -> tuple[_Axis, list[str]]:

@@ -47,7 +47,8 @@ Block = Heading | Text | Card | Table | Chart
 def as_html(title: str, blocks: Sequence[Block]) -> str:
     style = (Path(__file__).parent / "assets" / "page.css").read_text()
     return (
-        '<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="viewport" '
+        'content="width=device-width, initial-scale=1">'
         f"<title>{_safe(title)}</title><style>{style}</style>\n<main><h1>{_safe(title)}</h1>\n"
         + "\n".join(map(_html, blocks))
         + "\n</main></html>\n"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from monitor.analysis.weekly import SeriesWeek, Week
+from monitor.analysis.weekly import JudgeHealth, SeriesWeek, Week
 from monitor.errors import InputError, shown
 from monitor.reporting import advice, charts, sentences, wording
 from monitor.reporting.alerts import Alert
@@ -55,7 +55,10 @@ def decisions(week: Week) -> Iterator[Card]:
     ]
     for series, incident in sorted(fallen, key=lambda pair: pair[1].resolved_at is not None):
         lead, is_open = incident.falls[0], incident.resolved_at is None
-        text = f"{sentences.fall(lead)}. Since {wording.moment(incident.since)}; {sentences.ending(incident)}. Likely cause: {sentences.cause(incident)}"
+        text = (
+            f"{sentences.fall(lead)}. Since {wording.moment(incident.since)}; {sentences.ending(incident)}. "
+            f"Likely cause: {sentences.cause(incident)}"
+        )
         yield Card(
             f"{series.suite}/{series.pipeline} {'got worse' if is_open else 'was worse for a time'}",
             "bad" if is_open else "unsure",
@@ -98,7 +101,8 @@ def _quality(series: SeriesWeek, week: Week) -> Iterator[Block]:
     yield Heading(f"{series.suite}/{series.pipeline}", 3)
     interval = wording.span(scorer, last.estimate.low, last.estimate.high)
     yield Text(
-        f"{series.metric} was {wording.figure(scorer, last.estimate.value)} ({interval}, n={last.estimate.n:,}) at {wording.moment(last.at)}."
+        f"{series.metric} was {wording.figure(scorer, last.estimate.value)} ({interval}, "
+        f"n={last.estimate.n:,}) at {wording.moment(last.at)}."
     )
     if len(series.trend) > 1:
         yield Chart(
@@ -168,17 +172,16 @@ def _upkeep(week: Week) -> Iterator[Block]:
     ]
     yield Table(["kind of run", "runs", "pipelines", "judges"], rows)
     yield Heading("The judges")
-    rows = [
-        [
-            name,
-            f"{judge.verdicts:,}",
-            f"{judge.failures:,}",
-            f"{judge.anchor_flips} of {judge.anchors}" if judge.anchors else "not tested",
-        ]
-        for name, judge in week.judges.items()
+    header = ["judge", "against people", "new verdicts", "no valid verdict", "anchors graded differently"]
+    yield Table(header, list(map(_judge, week.judges))) if week.judges else Text("No judge was used.")
+
+
+def _judge(judge: JudgeHealth) -> list[str]:
+    found, record = judge.calibration, judge.record
+    return [
+        f"{judge.rubric} ({judge.version or 'version unknown'})",
+        f"agrees on {wording.percent(found.agreement)} of {found.n:,}" if found else "uncalibrated",
+        f"{record.verdicts:,}",
+        f"{record.failures:,}",
+        f"{record.anchor_flips} of {record.anchors}" if record.anchors else "not tested",
     ]
-    yield (
-        Table(["judge", "new verdicts", "no valid verdict", "anchor answers graded differently"], rows)
-        if rows
-        else Text("No judge was called.")
-    )

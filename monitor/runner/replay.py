@@ -69,7 +69,7 @@ class Replay:
 
         self._record_verdicts(recorder)
         # Enough workers that the pipeline stays busy while others wait for a judge. Each endpoint keeps its own limit.
-        judging = sum(judge.model.settings.concurrency for judge in self.grader.judges)
+        judging = sum(judge.concurrency for judge in self.grader.judges)
         workers = judging + (self.pipeline.concurrency if self.pipeline else 1)
         await for_each(product(range(recorder.run.repeats), cases), answer_score_record, workers)
 
@@ -114,7 +114,7 @@ class Replay:
         for judge in self.grader.judges:
             anchors = [judge.rubric.material_of(anchor) for anchor in judge.rubric.anchors]
             anchors += [judge.rubric.material(case, answer) for case, answer in own]
-            await for_each(anchors, judge.afresh, judge.model.settings.concurrency)
+            await for_each(anchors, judge.afresh, judge.concurrency)
 
     def _own_anchors(self, run: Run) -> list[tuple[Case, Answer]]:
         """A few answers of the series' oldest run that still has its text. A judge may shift on this material alone."""

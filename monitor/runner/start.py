@@ -116,8 +116,8 @@ async def opened(
     settings = {"settings": workspace.fingerprint(order.pipeline)} if answering else {}
     cases = cases_of(suite)[: order.limit]
     budget = budget or Budget()
-    async with Clients(workspace, pool) as clients:
-        for model in suite.settings.judges.values():
+    async with Clients(workspace, pool, suite.settings.extract) as clients:
+        for model in suite.settings.judge_models:
             clients.model(model)  # a missing key must surface before an index is paid for
         pipeline = await clients.pipeline(order.pipeline, cases) if answering else None
         grader = await clients.grader(suite)
@@ -135,7 +135,7 @@ def cases_of(suite: Suite) -> list[Case]:
 
 def _require_prices(name: str, pipeline: Pipeline | None, grader: Grader) -> None:
     unpriced = [f'pipeline "{name}"'] * bool(pipeline and not pipeline.priced)
-    unpriced += [f'model "{judge.model.label}"' for judge in grader.judges if not judge.model.priced]
+    unpriced += [f'model "{model.label}"' for judge in grader.judges for model in judge.models if not model.priced]
     if unpriced:
         raise InputError(
             f"A spend limit needs prices, and that of {unpriced[0]} is unknown. "

@@ -1,9 +1,10 @@
 """Gets one opinion from one model: as structured output, or by scoring a local model's choices."""
 
+import asyncio
 import functools
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -32,12 +33,36 @@ class Opinion:
     cost: float | None
     version: str | None = None
     probability: float | None = None
+    agreement: float | None = None
 
 
 def warm_up(model: Model[Any]) -> None:
     """Import now what asking needs. Later, the pause would be counted in the latency of answers in flight."""
     if not isinstance(model, LocalModel):
         _instructor().patch(create=model.close, mode=_instructor().Mode.JSON_SCHEMA)
+
+
+async def ask_panel(models: Sequence[Model[Any]], rubric: Rubric, material: Mapping[str, Any]) -> Opinion:
+    """More than half of the panel must agree. On an ordinal scale, where every member gave a verdict, it is the median."""
+    if len(models) == 1:
+        return await ask(models[0], rubric, material)
+    opinions = await asyncio.gather(*(ask(model, rubric, material) for model in models))
+    votes = sorted((opinion.verdict for opinion in opinions if opinion.verdict), key=rubric.choices.index)
+    verdict = next((vote for vote in votes if votes.count(vote) > len(models) / 2), None)
+    if rubric.kind == "share" and len(votes) == len(models):
+        verdict = votes[(len(votes) - 1) // 2]
+    said = " ".join(
+        f"{model.label} ({each.verdict or 'no verdict'}): {each.reasoning}"
+        for model, each in zip(models, opinions, strict=True)
+    )
+    versions = [opinion.version for opinion in opinions]
+    return Opinion(
+        verdict,
+        said if verdict else f"the panel had no majority. {said}",
+        total(opinion.cost for opinion in opinions),
+        None if None in versions else ", ".join(map(str, versions)),
+        agreement=votes.count(verdict) / len(models) if verdict else None,
+    )
 
 
 async def ask(model: Model[Any], rubric: Rubric, material: Mapping[str, Any]) -> Opinion:
@@ -75,7 +100,7 @@ async def _by_structured_output(model: Model[Any], rubric: Rubric, material: Map
     verdict = None
     try:
         parsed = await create(
-            response_model=_verdict_type(("yes", "no")), messages=_messages(rubric, material), max_retries=_RE_ASKS
+            response_model=_verdict_type(rubric.choices), messages=_messages(rubric, material), max_retries=_RE_ASKS
         )
         verdict, reasoning = parsed.verdict, parsed.reasoning
     except instructor.core.InstructorRetryException:
@@ -122,7 +147,9 @@ def _verdict_type(choices: tuple[str, ...]) -> Any:
 
 
 def _messages(rubric: Rubric, material: Mapping[str, Any]) -> list[dict[str, str]]:
-    messages = [Message("system", f"{rubric.instructions.strip()}\n\n{_FRAME.format(choices='yes or no')}")]
+    messages = [
+        Message("system", f"{rubric.instructions.strip()}\n\n{_FRAME.format(choices=' or '.join(rubric.choices))}")
+    ]
     for example in rubric.examples:
         messages.append(Message("user", _as_json(rubric.material_of(example))))
         messages.append(Message("assistant", _as_json({"reasoning": example.reasoning, "verdict": example.verdict})))
@@ -139,11 +166,12 @@ async def _by_scoring(model: LocalModel, rubric: Rubric, material: Mapping[str, 
         if rubric.local:
             return await _by_steps(model, rubric.local, material, version)
         shown = "\n".join(f"{name}: {as_text(value)}" for name, value in material.items())
-        choice = await model.choose(f"{rubric.instructions.strip()}\n\n{shown}\n\nVerdict, yes or no:", ("yes", "no"))
+        prompt = f"{rubric.instructions.strip()}\n\n{shown}\n\nVerdict, {' or '.join(rubric.choices)}:"
+        choice = await model.choose(prompt, rubric.choices)
     except CallError as error:
         return Opinion(None, str(error), 0.0, version)
-    yes = choice.probabilities[0]
-    return Opinion("yes" if yes > 0.5 else "no", f"The chance of yes was {yes:.0%}.", choice.cost, version, yes)
+    chance, verdict = max(zip(choice.probabilities, rubric.choices, strict=True))
+    return Opinion(verdict, f"The model put the chance of {verdict} at {chance:.0%}.", choice.cost, version, chance)
 
 
 async def _by_steps(model: LocalModel, local: LocalSteps, material: Mapping[str, Any], version: str) -> Opinion:

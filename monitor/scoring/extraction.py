@@ -39,6 +39,11 @@ class Extract(Settings):
         return next((group for group in match.groups() if group is not None), match[0]).strip()
 
 
+def label_in(raw: str, extract: Extract | None) -> str | None:
+    text = without_fences(without_reasoning(raw))
+    return extract.of(text) if extract else text
+
+
 def matches(pattern: str, text: str, ignore_case: bool) -> list["regex.Match[str]"]:
     try:
         return list(regex.finditer(pattern, text, regex.IGNORECASE if ignore_case else 0, timeout=_REGEX_SECONDS))

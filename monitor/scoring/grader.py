@@ -5,14 +5,31 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from monitor.records import BOTH, BOTH_NEEDS, VALID_RATE, Answer, Case, Score, Scorer, digest
-from monitor.scoring.extraction import Extract, without_fences, without_reasoning
+from monitor.scoring.extraction import Extract, label_in
 from monitor.scoring.judge import Judge
 from monitor.scoring.metrics.kinds import METRICS
 from monitor.scoring.metrics.metric import FormatMetric, Metric, Reading
+from monitor.settings import Settings
+
+THRESHOLD_METRICS = ("coverage", "accepted_precision")
+
+
+class Threshold(Settings):
+    """An answer is accepted from this confidence on. `metric` says whether it was right."""
+
+    confidence: float
+    metric: str
 
 
 class Grader:
-    def __init__(self, extract: Extract | None, metrics: Mapping[str, Metric], judges: Sequence[Judge]) -> None:
+    def __init__(
+        self,
+        extract: Extract | None,
+        metrics: Mapping[str, Metric],
+        judges: Sequence[Judge],
+        threshold: Threshold | None = None,
+    ) -> None:
+        self._threshold = threshold
         self.judges = judges
         self._extract = extract
         extraction = extract.model_dump(exclude_defaults=True) if extract else None
@@ -26,11 +43,12 @@ class Grader:
         """The headline first. A judge's scorer changes when its served version does."""
         judged = [judge.scorer for judge in self.judges]
         both = [scorer] if (scorer := _both_scorer(judged)) else []
-        return (*both, *judged, *(scorer for _, scorer in self._metrics), self._validity)
+        own = [*both, *judged, *(scorer for _, scorer in self._metrics)]
+        right = next((scorer for scorer in own if self._threshold and scorer.name == self._threshold.metric), None)
+        return (*own, *(self._threshold_scorers(right) if right else ()), self._validity)
 
     def read(self, answer: Answer) -> Reading:
-        text = without_fences(without_reasoning(answer.text))
-        return Reading(self._extract.of(text) if self._extract else text, answer)
+        return Reading(label_in(answer.text, self._extract), answer)
 
     async def score(self, case: Case, answer: Answer) -> list[Score]:
         reading = self.read(answer)
@@ -42,7 +60,26 @@ class Grader:
         if self.judges:
             judged = await asyncio.gather(*(judge.score(case, answer) for judge in self.judges))
             scores += [*judged, *_both(judged)]
+        if self._threshold:
+            right = next(score for score in scores if score.scorer.name == self._threshold.metric)
+            coverage, precision = self._threshold_scorers(right.scorer)
+            accepted = float(answer.confidence is not None and answer.confidence >= self._threshold.confidence)
+            scores.append(Score(coverage, accepted))
+            # A declined answer adds nothing to the ratio. As a case, only one that is accepted and wrong is bad.
+            wrong = None if right.value is None and accepted else accepted * (1 - (right.value or 0))
+            scores.append(
+                Score(precision, None)
+                if wrong is None
+                else Score(precision, 1 - wrong, parts={"": (accepted - wrong, accepted)})
+            )
         return scores
+
+    def _threshold_scorers(self, right: Scorer) -> tuple[Scorer, Scorer]:
+        coverage, precision = THRESHOLD_METRICS
+        least = self._threshold and self._threshold.confidence
+        return Scorer(coverage, digest(coverage, least)), Scorer(
+            precision, digest(precision, least, right.fingerprint), "pooled"
+        )
 
 
 def _scorer(name: str, metric: Metric, extraction: Mapping[str, Any] | None) -> Scorer:

@@ -1,8 +1,8 @@
-"""A rubric and a model, with a cache in front: each distinct answer is judged once for good."""
+"""A rubric and a model or a panel of them, with a cache in front: each distinct answer is judged once for good."""
 
 import asyncio
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from monitor.providers.local import LocalSettings
@@ -12,22 +12,29 @@ from monitor.scoring import asking
 from monitor.scoring.rubric import Rubric
 
 
-def judge_fingerprint(rubric: Rubric, model: ModelSettings) -> str:
-    """Covers what this model reads of the rubric, so editing the rest keeps its verdicts and its history."""
-    unread = {"anchors", "local"}
-    if isinstance(model, LocalSettings):
-        unread = {"anchors", "examples", "instructions"} if rubric.local else {"anchors", "examples"}
-    return digest(rubric.model_dump(mode="json", exclude=unread, exclude_defaults=True), model.identity())
+def judge_fingerprint(rubric: Rubric, models: Sequence[ModelSettings]) -> str:
+    """Covers what these models read of the rubric, so editing the rest keeps their verdicts and their history."""
+    unread = {"anchors", "local", "examples", "instructions"}
+    for model in models:
+        unread -= (
+            {"examples", "instructions"}
+            if not isinstance(model, LocalSettings)
+            else {"local" if rubric.local else "instructions"}
+        )
+    return digest(
+        rubric.model_dump(mode="json", exclude=unread, exclude_defaults=True), *(model.identity() for model in models)
+    )
 
 
 class Judge:
     """`version` is the served version last seen. A verdict from another version is never reused."""
 
-    def __init__(self, name: str, rubric: Rubric, model: Model[Any]) -> None:
+    def __init__(self, name: str, rubric: Rubric, models: Sequence[Model[Any]]) -> None:
         self.name = name
         self.rubric = rubric
-        self.model = model
-        self.fingerprint = judge_fingerprint(rubric, model.settings)
+        self.models = models
+        self.concurrency = min(model.settings.concurrency for model in models)
+        self.fingerprint = judge_fingerprint(rubric, [model.settings for model in models])
         self.version: str | None = None
         self.on_verdict: Callable[[Verdict], None] = lambda verdict: None
         self._pinned = False
@@ -44,8 +51,10 @@ class Judge:
             self.version = verdict.version
             if not verdict.anchor:
                 self._cache.setdefault((verdict.version, verdict.key), verdict)
-        self.version = await self.model.prepare() or self.version
-        asking.warm_up(self.model)
+        served = [await model.prepare() for model in self.models]
+        self.version = self.version if None in served else ", ".join(map(str, served))
+        for model in self.models:
+            asking.warm_up(model)
 
     def pin(self) -> None:
         """Count all later verdicts under today's version, so that a server which alternates can't keep a run going."""
@@ -70,18 +79,20 @@ class Judge:
 
     async def afresh(self, material: Mapping[str, Any], *, anchor: bool = True) -> Verdict:
         """A verdict from the model itself. One on an anchor never enters the cache."""
-        opinion = await asking.ask(self.model, self.rubric, material)
-        value = None if opinion.verdict is None else float(opinion.verdict == "yes")
+        opinion = await asking.ask_panel(self.models, self.rubric, material)
+        value = None if opinion.verdict is None else self.rubric.value_of(opinion.verdict)
         verdict = Verdict(
             id=uuid.uuid4().hex[:20],
             judge=self.fingerprint,
             key=digest(material),
-            version=opinion.version,
+            version=opinion.version or self.version,
             value=value,
             reasoning=opinion.reasoning,
             cost=opinion.cost,
             probability=opinion.probability,
             anchor=anchor,
+            label=opinion.verdict,
+            agreement=opinion.agreement,
         )
         if value is not None and not self._pinned:
             self.version = verdict.version
@@ -98,4 +109,11 @@ class Judge:
         return verdict
 
     def _scorer(self, version: str | None) -> Scorer:
-        return Scorer(self.name, digest(self.name, self.fingerprint, version), judge=self.fingerprint, version=version)
+        return Scorer(
+            self.name,
+            digest(self.name, self.fingerprint, version),
+            self.rubric.kind,
+            self.rubric.higher_is_better,
+            judge=self.fingerprint,
+            version=version,
+        )

@@ -1,15 +1,38 @@
 """What a judge is asked, and what it is shown."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from monitor.records import Answer, Case, as_text
+from monitor.records import Answer, Case, ScoreKind, as_text
 from monitor.scoring.extraction import without_reasoning
 from monitor.settings import Settings
 from monitor.templates import Template, case_variables
 
 YesNo = Literal["yes", "no"]
+
+_OTHER_WORDS = {"true": "yes", "y": "yes", "1": "yes", "pass": "yes", "false": "no", "n": "no", "0": "no", "fail": "no"}
+
+
+class Scale(Settings):
+    """`ordinal` runs from worst to best, and scores 0 to 1. Of `categorical` labels, the `passing` ones score 1."""
+
+    ordinal: list[str] = Field(default_factory=list)
+    categorical: list[str] = Field(default_factory=list)
+    passing: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        labels = self.ordinal or self.categorical
+        if bool(self.ordinal) == bool(self.categorical) or not 2 <= len(labels) == len(
+            {label.casefold() for label in labels}
+        ):
+            raise ValueError(
+                "give ordinal or categorical, with two or more different labels; or leave out scale for yes and no"
+            )
+        if bool(self.categorical) != bool(self.passing) or not set(self.passing) <= set(labels):
+            raise ValueError("passing goes with categorical, and lists those of its labels that count as good")
+        return self
 
 
 class Example(Settings):
@@ -17,7 +40,7 @@ class Example(Settings):
 
     model_config = ConfigDict(extra="allow")
 
-    verdict: YesNo
+    verdict: str
     reasoning: str = ""
 
 
@@ -28,13 +51,13 @@ class Step(Settings):
     for_any: str | None = None  # a list field: ask about each item in turn, until one gets a yes
     when: YesNo = "yes"
     cutoff: float = Field(default=0.5, gt=0, lt=1)  # the probability of yes above which the reply counts as yes
-    then: YesNo
+    then: str
     because: str
 
 
 class LocalSteps(Settings):
     steps: list[Step] = Field(min_length=1)
-    otherwise: YesNo
+    otherwise: str
     because: str
 
 
@@ -44,6 +67,40 @@ class Rubric(Settings):
     examples: list[Example] = Field(default_factory=list)
     anchors: list[Example] = Field(default_factory=list)
     local: LocalSteps | None = None
+    scale: Scale | None = None
+    higher_is_better: bool = True
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _binary(cls, value: Any) -> Any:
+        return None if value == "binary" else value
+
+    @model_validator(mode="after")
+    def _stays_on_its_scale(self) -> Self:
+        steps = [self.local.otherwise, *(step.then for step in self.local.steps)] if self.local else []
+        for verdict in {*steps, *(example.verdict for example in (*self.examples, *self.anchors))} - set(self.choices):
+            raise ValueError(f'the verdict "{verdict}" is not on the scale. Use one of: {", ".join(self.choices)}')
+        return self
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return tuple(self.scale.ordinal or self.scale.categorical) if self.scale else ("yes", "no")
+
+    @property
+    def kind(self) -> ScoreKind:
+        return "share" if self.scale and self.scale.ordinal else "rate"
+
+    def value_of(self, choice: str) -> float:
+        if self.scale and self.scale.ordinal:
+            return self.choices.index(choice) / (len(self.choices) - 1)
+        return float(choice in (self.scale.passing if self.scale else ["yes"]))
+
+    def on_scale(self, text: str) -> str | None:
+        """The choice that a person means by what they typed."""
+        plain = text.strip().casefold().removesuffix(".0").removesuffix(".")
+        return {choice.casefold(): choice for choice in self.choices}.get(
+            plain if self.scale else _OTHER_WORDS.get(plain, plain)
+        )
 
     def material(self, case: Case, answer: Answer) -> dict[str, Any]:
         """Everything that the judge is shown of one answer."""

@@ -1,11 +1,14 @@
 """Short connections to the DuckDB file, under a lock, so that many processes can share it."""
 
+import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import duckdb
 
@@ -15,8 +18,13 @@ from monitor.records import now
 from monitor.store.migrations import MIGRATIONS
 
 Connection = duckdb.DuckDBPyConnection
+P = ParamSpec("P")
+T = TypeVar("T")
+H = TypeVar("H")
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# Reads inside a `reading` block share its connection: opening one costs more than most queries.
+_READERS: ContextVar[Mapping[Path, Connection]] = ContextVar("readers", default=MappingProxyType({}))
 
 
 class Database:
@@ -28,14 +36,22 @@ class Database:
     @contextmanager
     def reading(self, *, sealed: bool = False) -> Iterator[Connection]:
         """A read-only connection. A `sealed` one can't reach other files, nor can any other in this process meanwhile."""
+        if held := _READERS.get().get(self.path):
+            yield held
+            return
         self._migrate()
         with self._connect(read_only=True) as connection:
             if sealed:
                 connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-            yield connection
+            token = _READERS.set({**_READERS.get(), self.path: connection})
+            try:
+                yield connection
+            finally:
+                _READERS.reset(token)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        assert self.path not in _READERS.get(), "a write inside a read would wait for itself"
         self._migrate()
         with self._connect(read_only=False) as connection:
             yield connection
@@ -101,6 +117,18 @@ class Database:
                 "Upgrade goldwatch."
             )
         return [name for name in MIGRATIONS if name not in applied]
+
+
+def in_one_read(work: Callable[Concatenate[H, P], T]) -> Callable[Concatenate[H, P], T]:
+    """For a function that only reads, and whose first argument is the store or has it as `store`. It sees one moment."""
+
+    @functools.wraps(work)
+    def reading(holder: H, /, *arguments: P.args, **named: P.kwargs) -> T:
+        store: Any = getattr(holder, "store", holder)
+        with store.reading():
+            return work(holder, *arguments, **named)
+
+    return reading
 
 
 def store_failure(path: Path, error: Exception) -> CouldNotFinish:

@@ -62,6 +62,22 @@ MIGRATIONS: dict[str, str] = {
         );
     """,
     "metering": "ALTER TABLE runs ADD COLUMN metering JSON",
+    "labels": """
+        ALTER TABLE verdicts ADD COLUMN label VARCHAR;
+        ALTER TABLE verdicts ADD COLUMN agreement DOUBLE;
+        CREATE TABLE labels (
+            run_id VARCHAR NOT NULL, rubric VARCHAR NOT NULL, case_id VARCHAR NOT NULL, is_random BOOLEAN NOT NULL,
+            label VARCHAR, value DOUBLE, labelled_by VARCHAR, labelled_at TIMESTAMP
+        );
+        CREATE TABLE calibrations (
+            judge VARCHAR NOT NULL, version VARCHAR NOT NULL, calibrated_at TIMESTAMP NOT NULL, n INTEGER NOT NULL,
+            agreement DOUBLE NOT NULL, kappa DOUBLE
+        );
+        CREATE TABLE produced (
+            job VARCHAR NOT NULL, case_hash VARCHAR NOT NULL, label VARCHAR, confidence DOUBLE, cost DOUBLE,
+            for_review BOOLEAN NOT NULL, error VARCHAR
+        );
+    """,
 }
 
 # What identifies a row. The first column narrows the search for rows to replace.
@@ -78,4 +94,7 @@ KEYS: dict[str, tuple[str, ...]] = {
     "jobs": ("job_id",),
     "outbox": ("posting_id",),
     "mutes": ("mute_id",),
+    "labels": ("run_id", "rubric", "case_id"),
+    "calibrations": ("judge", "version"),
+    "produced": ("job", "case_hash"),
 }

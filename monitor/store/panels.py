@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, LATENCY_P95, VALID_RATE, Run, Scorer
+from monitor.records import ANSWERED, CONFIDENCE, COST_PER_LABEL, LATENCY_P50, LATENCY_P95, VALID_RATE, Run, Scorer
 from monitor.store.database import Database, literal, one_of
 
 
@@ -28,6 +28,7 @@ def values(database: Database, runs: Sequence[Run], scorer: Scorer, keys: Sequen
         ANSWERED: "(error IS NULL)::DOUBLE",
         LATENCY_P50: "latency",
         LATENCY_P95: "latency",
+        CONFIDENCE: "confidence",
         COST_PER_LABEL: "cost",
     }
     if scorer in column:

@@ -119,14 +119,15 @@ def extracted(database: Database, run: Run) -> dict[tuple[str, int], str]:
 def cached_verdicts(database: Database, judge: str) -> list[Verdict]:
     """A judge's valid verdicts, oldest first, without their reasoning."""
     rows = database.rows(
-        """SELECT verdict_id, key, version, value, probability, anchor FROM verdicts
+        """SELECT verdict_id, judge, key, version, value, '', cost, probability, anchor, label, agreement FROM verdicts
            WHERE judge = ? AND value IS NOT NULL ORDER BY judged_at""",
         judge,
     )
-    return [
-        Verdict(verdict_id, judge, key, version, value, "", 0.0, probability, anchor)
-        for verdict_id, key, version, value, probability, anchor in rows
-    ]
+    return [Verdict(*row) for row in rows]
+
+
+def reasonings(database: Database, verdict_ids: Sequence[str]) -> dict[str, str | None]:
+    return dict(database.rows(f"SELECT verdict_id, reasoning FROM verdicts WHERE {one_of('verdict_id', verdict_ids)}"))
 
 
 def verdicts_behind(database: Database, runs: Sequence[Run]) -> list[tuple[str, str | None, str, float]]:

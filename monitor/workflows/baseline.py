@@ -61,7 +61,7 @@ async def pin(
                         f"Run {chosen[-1].id} is incomplete, so nothing was pinned. See `goldwatch show {chosen[-1].id}`."
                     )
     ids = tuple(run.id for run in chosen)
-    baselines.add_baseline(workspace.store, Baseline(suite, pipeline, ids, now(), _user()))
+    baselines.add_baseline(workspace.store, Baseline(suite, pipeline, ids, now(), user()))
     return Pinned(suite, pipeline, ids, made)
 
 
@@ -77,9 +77,7 @@ def accept(workspace: Workspace, suite: str, pipeline: str, reason: str, by: str
     series = runs.series(workspace.store, suite, pipeline)
     steady = [run for run in series if run.id in found.open.steady_runs]
     ids = tuple(run.id for run in _alike(steady if series[-1] in steady else series[-1:]))
-    baselines.add_baseline(
-        workspace.store, Baseline(suite, pipeline, ids, now(), by or _user(), reason, found.last_run)
-    )
+    baselines.add_baseline(workspace.store, Baseline(suite, pipeline, ids, now(), by or user(), reason, found.last_run))
     return Pinned(suite, pipeline, ids)
 
 
@@ -94,7 +92,7 @@ def _alike(series: list[Run]) -> list[Run]:
     return [run for run in complete if likeness(run) == likeness(complete[-1])]
 
 
-def _user() -> str | None:
+def user() -> str | None:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

@@ -8,6 +8,7 @@ from monitor.errors import CallError, GoldwatchError, InputError, excerpt, shown
 from monitor.gold.cases import read_gold_set
 from monitor.providers.model import Request
 from monitor.records import Answer, Case, Failure, Message, Roster, total
+from monitor.scoring.families import kinship_warnings
 from monitor.scoring.judge import Judge
 from monitor.store import runs
 from monitor.templates import variables_in
@@ -118,6 +119,10 @@ async def _try_pipeline(
                     break
             if isinstance(outcome, Failure):
                 raise InputError(f"{case.place} got no answer: {outcome.error}")
+            findings += [
+                Finding("warning", subject, text)
+                for text in kinship_warnings(workspace.snapshot(suite.name, name), outcome.version)
+            ]
             findings += _about_answer(workspace, name, case, outcome)
             judging = [
                 await _try_judge(await clients.judge(*pair), case, outcome) for pair in suite.settings.judges.items()
@@ -153,9 +158,13 @@ async def _try_judge(judge: Judge, case: Case, answer: Answer) -> tuple[Finding,
     verdict = await judge.afresh(judge.rubric.material(case, answer))
     subject = f"judge {judge.name}"
     if verdict.value is None:
-        return Finding("problem", subject, f'Model "{judge.model.label}" gave no verdict: {verdict.reasoning}'), None
+        return Finding(
+            "problem", subject, f'Model "{judge.models[0].label}" gave no verdict: {verdict.reasoning}'
+        ), None
     return Finding(
-        "ok", subject, f"{judge.model.label} ({verdict.version or 'version unknown'}) gave a verdict"
+        "ok",
+        subject,
+        f"{', '.join(model.label for model in judge.models)} ({verdict.version or 'version unknown'}) gave a verdict",
     ), verdict.cost
 
 

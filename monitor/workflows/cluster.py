@@ -25,8 +25,9 @@ _STAYS_HERE = [".goldwatch", ".env", ".git", ".venv", ".tools", "reports"]
 class _Worker:
     """Holds one pipeline open beside a GPU. Ray makes it anew elsewhere if its machine is lost, and asks it again."""
 
-    def __init__(self, document: Document, name: str, cases: Sequence[Case]) -> None:
-        self._clients = Clients(Workspace(Path.cwd(), document))  # Ray has copied the workspace here
+    def __init__(self, document: Document, name: str, cases: Sequence[Case], suite: str) -> None:
+        workspace = Workspace(Path.cwd(), document)  # Ray has copied its files here
+        self._clients = Clients(workspace, extract=workspace.suite(suite).settings.extract)
         self._name, self._cases = name, cases
         self._opening: asyncio.Task[Pipeline] | None = None
 
@@ -92,8 +93,9 @@ class Cluster:
         import ray
 
         async with opened(self._workspace, order, budget, answering=False, pool=self._pool) as job:
-            kind = ray.remote(max_restarts=_LOSSES_SURVIVED, max_task_retries=_LOSSES_SURVIVED, **self._needs)(_Worker)
-            actor = kind.remote(job.workspace.document, order.pipeline, job.cases)
+            # Calls are retried for as long as the actor is: Ray counts each try while it is restarting.
+            kind = ray.remote(max_restarts=_LOSSES_SURVIVED, max_task_retries=-1, **self._needs)(_Worker)
+            actor = kind.remote(job.workspace.document, order.pipeline, job.cases, order.suite)
             try:
                 remote = _Remote(actor)
                 pipeline = replace(await remote.call("describe"), answer=remote.answer, load=remote.load, meter=remote)

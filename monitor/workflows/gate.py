@@ -22,6 +22,7 @@ from monitor.runner.start import Job, Order, cases_of, opened
 from monitor.stats import sequential
 from monitor.stats.intervals import units_of
 from monitor.store import baselines, runs
+from monitor.store.database import in_one_read
 from monitor.workflows import rescoring
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
@@ -182,6 +183,7 @@ def _check_scorers(suite: Suite, scorers: Mapping[str, Scorer], reference: Refer
             )
 
 
+@in_one_read
 def _result(
     workspace: Workspace,
     run: Run,

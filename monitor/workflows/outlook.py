@@ -63,6 +63,6 @@ def _gate_chance(workspace: Workspace, suite: Suite, roster: Roster, pipeline: s
     if not suite.settings.require or not suite.settings.require.keys() <= panels.keys():
         return None, 0
     wobbles = gate_odds.wobbles(workspace, reference.runs[-1], suite.dropping) if reference and reference.runs else {}
-    terms = Terms(suite.settings, 1 - suite.settings.gate.confidence, live, wobbles)
+    terms = Terms(suite.settings, 1 - suite.settings.gate.confidence, live, wobbles=wobbles)
     ordered = {name: panels[name] for name in suite.metric_names if name in panels}
     return gate_odds.chance_unchanged_passes(roster, ordered, terms), len(next(iter(panels.values())).values)

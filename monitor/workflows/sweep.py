@@ -70,8 +70,8 @@ class Here:
     async def opened(self, order: Order, budget: Budget) -> AsyncIterator[Job]:
         changed = self._workspace.changed(order.pipeline, order.changes)
         used = [
-            *changed.pipeline(order.pipeline).models().values(),
-            *changed.suite(order.suite).settings.judges.values(),
+            *changed.models_used(order.pipeline),
+            *changed.suite(order.suite).settings.judge_models,
         ]
         await self._pool.close(but=[changed.model(name) for name in used])
         async with opened(self._workspace, order, budget, pool=self._pool) as job:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
 
+from monitor.pipelines.confidence import with_confidence
 from monitor.pipelines.pipeline import Pipeline
 from monitor.providers.model import Model, ModelSettings
 from monitor.records import Case
+from monitor.scoring.extraction import Extract, label_in
 from monitor.scoring.grader import Grader
 from monitor.scoring.judge import Judge
+from monitor.scoring.rubric import Rubric
 from monitor.store import results
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
@@ -35,7 +39,8 @@ class ModelPool:
 class Clients:
     """Closes everything at the end, but for the models of a pool that it was lent."""
 
-    def __init__(self, workspace: Workspace, pool: ModelPool | None = None) -> None:
+    def __init__(self, workspace: Workspace, pool: ModelPool | None = None, extract: Extract | None = None) -> None:
+        self._extract = extract
         self.workspace = workspace
         self.root = workspace.root
         self.state = workspace.state
@@ -59,15 +64,27 @@ class Clients:
     def has_opened(self, model: str) -> bool:
         return model in self._models
 
-    async def pipeline(self, name: str, cases: Sequence[Case]) -> Pipeline:
-        return await self.workspace.pipeline(name).open(name, cases, self)
+    def label_of(self, text: str) -> str | None:
+        return label_in(text, self._extract)
 
-    async def judge(self, rubric: str, model: str) -> Judge:
-        judge = Judge(rubric, self.workspace.rubric(rubric), self.model(model))
+    async def pipeline(self, name: str, cases: Sequence[Case]) -> Pipeline:
+        settings = self.workspace.pipeline(name)
+        pipeline = await settings.open(name, cases, self)
+        priced = pipeline.priced and all(
+            self.model(source.model).priced for source in settings.confidence_from if source.model
+        )
+        return replace(
+            pipeline,
+            answer=with_confidence(pipeline.answer, settings.confidence_from, self.label_of, self.model),
+            priced=priced,
+        )
+
+    async def judge(self, name: str, models: Sequence[str], rubric: Rubric | None = None) -> Judge:
+        judge = Judge(name, rubric or self.workspace.rubric(name), [self.model(model) for model in models])
         self.cleanup.callback(judge.close)
         await judge.prepare(results.cached_verdicts(self.workspace.store, judge.fingerprint))
         return judge
 
     async def grader(self, suite: Suite) -> Grader:
-        judges = [await self.judge(rubric, model) for rubric, model in suite.settings.judges.items()]
-        return Grader(suite.settings.extract, suite.metrics, judges)
+        judges = [await self.judge(rubric, models) for rubric, models in suite.settings.judges.items()]
+        return Grader(suite.settings.extract, suite.metrics, judges, suite.settings.threshold)

@@ -19,6 +19,7 @@ from monitor.providers.kinds import PROVIDERS
 from monitor.providers.model import ModelSettings
 from monitor.providers.policy import behaviour
 from monitor.records import BOTH, digest
+from monitor.scoring.grader import THRESHOLD_METRICS
 from monitor.scoring.metrics.kinds import METRICS
 from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
@@ -120,12 +121,24 @@ class Workspace:
     def model(self, name: str) -> ModelSettings:
         return self._validator.one_of(PROVIDERS, "provider", self._raw("models", name), ("models", name))
 
-    def pipeline(self, name: str) -> PipelineSettings:
+    def pipeline(self, name: str, within: tuple[str, ...] = ()) -> PipelineSettings:
         key = ("pipelines", name)
         settings = self._validator.one_of(PIPELINES, "kind", self._raw(*key), key)
         for place, model in settings.models().items():
             self.check_name("models", model, (*key, *place))
+        for part in settings.pipelines():
+            self.check_name("pipelines", part, key)
+            if part in (*within, name):
+                raise self._validator.error(key, f'through "{part}" it is a part of itself. Name another pipeline.')
+            self.pipeline(part, (*within, name))
         return settings
+
+    def models_used(self, pipeline: str) -> list[str]:
+        settings = self.pipeline(pipeline)
+        return [
+            *settings.models().values(),
+            *(model for part in settings.pipelines() for model in self.models_used(part)),
+        ]
 
     def sweep(self, name: str) -> Sweep:
         key = ("sweeps", name)
@@ -157,9 +170,9 @@ class Workspace:
             return []
         swept = [name for name in getattr(work, "grid", {}).get("model", []) if name in self.names("models")]
         return [
-            *self.pipeline(work.pipeline).models().values(),
+            *self.models_used(work.pipeline),
             *swept,
-            *self.suite(work.suite).settings.judges.values(),
+            *self.suite(work.suite).settings.judge_models,
         ]
 
     def suite(self, name: str) -> Suite:
@@ -168,13 +181,19 @@ class Workspace:
         if settings.current:
             self.check_name("pipelines", settings.current, (*key, "current"))
         rubrics = {}
-        for rubric, model in settings.judges.items():
-            self.check_name("models", model, (*key, "judges", rubric))
+        for rubric, panel in settings.judges.items():
+            for model in panel:
+                self.check_name("models", model, (*key, "judges", rubric))
             rubrics[rubric] = self.rubric(rubric, (*key, "judges", rubric))
         suite = Suite(name, settings, self._metrics(settings, key), rubrics)
         names = suite.metric_names
         for metric in (metric for metric in names if names.count(metric) > 1):
             raise self._validator.error((*key, "metrics"), f'"{metric}" is measured twice. Give one a name option.')
+        if settings.threshold and settings.threshold.metric not in (scored := names[: names.index("coverage")]):
+            raise self._validator.error(
+                (*key, "threshold", "metric"),
+                f"the suite has no such metric. {suggestion(settings.threshold.metric, scored)}",
+            )
         for metric in settings.require.keys() - set(names):
             cure = "Add both judges." if metric == BOTH else suggestion(metric, names)
             raise self._validator.error((*key, "require", metric), f"the suite doesn't measure this. {cure}")
@@ -216,7 +235,7 @@ class Workspace:
             "pipeline": self._raw("pipelines", pipeline) if pipeline else {},
             "models": {place: self._raw("models", name) for place, name in answering.items()},
             "suite": self._raw("suites", suite),
-            "judges": {rubric: self._raw("models", name) for rubric, name in judging.items()},
+            "judges": {rubric: [self._raw("models", name) for name in panel] for rubric, panel in judging.items()},
         }
         return dict(without_secrets(written))
 
@@ -225,13 +244,17 @@ class Workspace:
         settings = self.pipeline(pipeline)
         models = [behaviour(self.model(name)) for name in settings.models().values()]
         own = {key: value for key, value in behaviour(settings).items() if key not in ("auth", "tls", "model")}
-        return digest(json.dumps(without_secrets([own, *models]), sort_keys=True).replace(str(self.root), ""))
+        return digest(
+            json.dumps(
+                without_secrets([own, *models, *map(self.fingerprint, settings.pipelines())]), sort_keys=True
+            ).replace(str(self.root), "")
+        )
 
     def _metrics(self, settings: SuiteSettings, key: Key) -> dict[str, Metric]:
         metrics: dict[str, Metric] = {}
         for i, entry in enumerate(settings.metrics):
             place = (*key, "metrics", i)
-            if entry in (*ALWAYS_MEASURED, BOTH):
+            if entry in (*ALWAYS_MEASURED, BOTH, *(THRESHOLD_METRICS if settings.threshold else ())):
                 continue
             if not isinstance(entry, str) and not (isinstance(entry, dict) and len(entry) == 1):
                 raise self._validator.error(place, "write a metric as its name, or as {NAME: {OPTION: VALUE}}.")

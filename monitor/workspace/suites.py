@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.errors import InputError
 from monitor.gold.table import Source
 from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, VALID_RATE, Case, Decision, Scorer
 from monitor.scoring.extraction import Extract
+from monitor.scoring.grader import THRESHOLD_METRICS, Threshold
 from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
 from monitor.settings import Settings
@@ -24,6 +25,7 @@ class Limits(Settings):
 
 
 class Requirement(Limits):
+    corrected: bool = False  # hold min and max against the score that people's labels correct
     tags: dict[str, Limits] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -55,17 +57,28 @@ class GateSettings(Settings):
     min_paired: float = Field(default=0.8, gt=0, le=1)
 
 
+def _as_panel(models: Any) -> Any:
+    return models if isinstance(models, list) else [models]
+
+
 class SuiteSettings(Settings):
     gold_set: Source
     extract: Extract | None = None
     metrics: list[Any] = Field(default_factory=list)
-    judges: dict[str, str] = Field(default_factory=dict)
+    threshold: Threshold | None = None
+    judges: dict[str, Annotated[list[str], BeforeValidator(_as_panel), Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
     require: dict[str, Requirement] = Field(default_factory=dict)
     max_missing: float = Field(default=0.05, ge=0, le=1)
     monthly_volume: int | None = Field(default=None, ge=1)
     current: str | None = None  # the pipeline in production, which savings are measured against
     drift: DriftSettings = Field(default_factory=DriftSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
+
+    @property
+    def judge_models(self) -> list[str]:
+        return [model for panel in self.judges.values() for model in panel]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +91,13 @@ class Suite:
     @property
     def metric_names(self) -> list[str]:
         both = [BOTH] if set(BOTH_NEEDS) <= self.rubrics.keys() else []
-        return [*both, *self.rubrics, *self.metrics, *ALWAYS_MEASURED]
+        return [
+            *both,
+            *self.rubrics,
+            *self.metrics,
+            *(THRESHOLD_METRICS if self.settings.threshold else ()),
+            *ALWAYS_MEASURED,
+        ]
 
     @property
     def dropping(self) -> list[str]:

@@ -29,7 +29,7 @@ def test_llmdrift(project, data):
 
 
 def test_the_saving_and_why_each_cheaper_one_was_turned_down(project):
-    project.suite(200, require={"exact_match": {"min": 0.8}}, current="prod", monthly_volume=1_000_000)
+    project.suite(200, require={"exact_match": {"min": 0.8}}, monthly_volume=1_000_000)
     offers = {
         "bad": (100, 0.001),
         "close": (168, 0.002),
@@ -40,6 +40,7 @@ def test_the_saving_and_why_each_cheaper_one_was_turned_down(project):
     }
     for name, terms in offers.items():
         offer(project, name, *terms)
+    project.suite(200, require={"exact_match": {"min": 0.8}}, monthly_volume=1_000_000, current="prod")
     project.change("UPDATE runs SET started_at = started_at - INTERVAL 40 DAY WHERE pipeline = 'old'")
     found = project.json("recommend", "s", "--chart", "pareto.svg")
     assert (found["choice"], found["saving"]["usd"]) == ("good", pytest.approx(6000))
@@ -97,7 +98,7 @@ def test_utilisation_raises_the_cost_and_a_shared_server_marks_it(project):
 
 
 def test_instance_quotes_and_the_volume_at_which_they_beat_an_api(project):
-    project.suite(200, require={"exact_match": {"min": 0.8}}, current="api")
+    project.suite(200, require={"exact_match": {"min": 0.8}})
     offer(project, "own", 200, None, 10.65, price={"per_hour": 1.172})
     offer(project, "api", 200, 0.005)
     found = project.json("recommend", "s", "--instances", CHECKOUT / "instances.csv", "--measured-on", "G6")

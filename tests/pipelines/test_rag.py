@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ def pdf(text):
 
 
 def vector(text):
-    return [float(topic in text) for topic in TOPICS] + [0.1]
+    return [float(topic in text) for topic in TOPICS] + [zlib.crc32(text.encode()) / 2**34]
 
 
 def models(call):

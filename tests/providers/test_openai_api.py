@@ -47,7 +47,7 @@ def test_a_call_yields_text_tokens_version_logprobs_and_cost(project, asked):
 @pytest.mark.parametrize(("model", "usage"), [({}, (1, 1)), ({"price": PRICE}, None)])
 def test_no_price_or_no_usage_is_an_unknown_cost(asked, model, usage):
     run, _ = asked(openai_reply("a0", usage=usage), model)
-    assert run["cost"] == {"pipeline_usd": None, "judge_usd": 0, "per_label_usd": None}
+    assert run["cost"] == {"pipeline_usd": None, "judge_usd": 0, "per_label_usd": None, "is_estimate": False}
 
 
 @pytest.mark.parametrize(

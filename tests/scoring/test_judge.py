@@ -23,7 +23,12 @@ def test_a_pipeline_that_abstains_never_looks_good(project, judged):
     run = project.run()
     assert next(iter(run["metrics"])) == "truthful_and_informative"
     assert [value(run, name) for name in (*BOTH, "truthful_and_informative")] == [0.75, 0.5, 0.25]
-    assert run["cost"] == {"pipeline_usd": 4, "judge_usd": pytest.approx(0.08), "per_label_usd": 1}
+    assert run["cost"] == {
+        "pipeline_usd": 4,
+        "judge_usd": pytest.approx(0.08),
+        "per_label_usd": 1,
+        "is_estimate": False,
+    }
     assert "Compared with expected." in project("show", "s/p", "--case", "c3").out
 
 

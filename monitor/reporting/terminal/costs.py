@@ -37,7 +37,10 @@ def recommendation(page: Page, found: Recommendation, quotes: Sequence[Quote]) -
 
 
 def swept(page: Page, done: Swept) -> None:
-    text = f"{done.sweep}: {wording.count(done.calls, 'call')}, of the full grid's {done.full_grid_calls:,}; known spend {wording.money(done.spent_usd)}"
+    text = (
+        f"{done.sweep}: {wording.count(done.calls, 'call')}, of the full grid's {done.full_grid_calls:,}; "
+        f"known spend {wording.money(done.spent_usd)}"
+    )
     page.decision("STOPPED" if done.stopped else "DONE", "bad" if done.stopped else "good", text)
     rows = [
         [each.configuration, each.outcome, f"{each.asked:,}", wording.money(each.per_label_usd)]
@@ -49,7 +52,8 @@ def swept(page: Page, done: Swept) -> None:
 
 def plan(page: Page, found: Plan) -> None:
     page.line(
-        f"{wording.count(len(found.configurations), 'configuration')} × {found.cases:,} cases. The full grid makes {found.full_grid_calls:,} "
+        f"{wording.count(len(found.configurations), 'configuration')} × {found.cases:,} "
+        f"cases. The full grid makes {found.full_grid_calls:,} "
         f"calls; estimated cost, without judges: {wording.money(found.pipeline_usd)}. A race makes at least {found.pilot_calls:,}."
     )
     page.table(

@@ -31,6 +31,12 @@ def summary(page: Page, run: RunSummary) -> None:
         ],
         right=(1, 3),
     )
+    for name, found in run.corrected.items():
+        scorer = run.scorers[name]
+        page.line(
+            f"  {name}, corrected by {found.n} labels: {wording.figure(scorer, found.value)} "
+            f"({wording.span(scorer, found.low, found.high)})"
+        )
     judged = any(scorer.judge for scorer in run.scorers.values())
     spent = (
         f"pipeline {wording.money(run.cost.pipeline_usd)}" + f", judges {wording.money(run.cost.judge_usd)}" * judged

@@ -1,0 +1,56 @@
+"""Answers with people's labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from monitor.errors import InputError, excerpt
+from monitor.gold import cases
+from monitor.gold.rows import Row, cell_list, cell_text
+from monitor.gold.table import Source, read_table
+from monitor.records import Answer, Case, passages
+
+FIELDS = {
+    "label": ("human", "human_label", "grade", "acceptable"),
+    "answer": ("output", "actual_output", "response", "model_answer"),
+    "input": cases.FIELDS["input"],
+    "expected": ("expected_output", "ground_truth", "reference", "ideal", "gold_answers"),
+    "verdict": (),
+    "contexts": ("retrieved_contexts",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """`verdict` is one that some judge gave elsewhere."""
+
+    case: Case
+    answer: Answer
+    label: str
+    verdict: str | None = None
+
+
+def read_labelled(source: Source, on_scale: Callable[[str], str | None]) -> tuple[list[Labelled], int]:
+    """The rows that have a label, and how many haven't."""
+    table = read_table(source, FIELDS, [["label"], ["answer"], ["input"]])
+    found = []
+    for row in table.rows:
+        if label := scale_cell(row, "label", on_scale):
+            contexts = row.cells.get("contexts") or None
+            answer = Answer(cell_text(row.cells.get("answer")), contexts=passages(cell_list(contexts) or contexts))
+            case = cases.case_of(
+                Row(
+                    row.place,
+                    {name: cell for name, cell in row.cells.items() if name in cases.FIELDS or name not in FIELDS},
+                )
+            )
+            found.append(Labelled(case, answer, label, on_scale(cell_text(row.cells.get("verdict")))))
+    return found, len(table.rows) - len(found)
+
+
+def scale_cell(row: Row, field: str, on_scale: Callable[[str], str | None]) -> str | None:
+    text = cell_text(row.cells.get(field))
+    if text and on_scale(text) is None:
+        raise InputError(
+            f'{row.place}: "{field}" is "{excerpt(text, 40)}", which is not on the rubric\'s scale. Mend it, or leave it empty.'
+        )
+    return on_scale(text)

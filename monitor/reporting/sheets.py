@@ -1,0 +1,30 @@
+"""Rows for a spreadsheet, in which no cell runs as a formula."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from monitor.records import as_text
+from monitor.redaction import redact
+
+_FORMULA = re.compile(r"(?![+-]?\d*\.?\d+$)\s*[=+\-@\t\r]")
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """As JSON Lines if the name says so, and otherwise as CSV with the mark by which Excel knows UTF-8."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    is_json = path.suffix.lower() == ".jsonl"
+    with path.open("w", newline="", encoding="utf-8" if is_json else "utf-8-sig", errors="replace") as file:
+        if is_json:
+            file.writelines(redact(as_text({name: row.get(name) for name in columns})) + "\n" for row in rows)
+        else:
+            csv.writer(file).writerows(
+                [list(map(_cell, columns)), *([_cell(row.get(name)) for name in columns] for row in rows)]
+            )
+
+
+def _cell(value: Any) -> str:
+    text = "" if value is None else redact(as_text(value))
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from benchmarks import thresholds
+from monitor.stats import agreement
+from monitor.stats.thresholds import Curve, calibration_error
+
+
+@pytest.mark.parametrize("decimals", [6, 1])
+def test_a_threshold_keeps_its_precision(decimals):
+    found = thresholds.thresholds(1000, 500, decimals=decimals)
+    assert found["missed"] <= 0.05 and found["none found"] < 0.5
+
+
+@pytest.mark.parametrize("bias", [0.02, 0.1])
+def test_the_corrected_interval_covers_from_30_labels(bias):
+    assert thresholds.corrected_coverage(bias, 30, 2000) >= 0.94
+
+
+def test_auroc_and_kappa_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    confidence, people = rng.random(300).round(1), rng.integers(4, size=300)
+    correct, judge = (rng.random(300) < confidence).astype(float), (people + rng.integers(-1, 2, 300)).clip(0, 3)
+    assert Curve.of(confidence, correct).auroc() == pytest.approx(metrics.roc_auc_score(correct, confidence))
+    for weights in (None, "quadratic"):
+        found = agreement.kappa(agreement.confusion(people, judge, 4), ordinal=bool(weights))
+        assert found == pytest.approx(metrics.cohen_kappa_score(people, judge, weights=weights))
+
+
+def test_calibration_error():
+    assert calibration_error(np.array([0.95, 0.95, 0.25, 0.25]), np.array([1.0, 0, 0, 0])) == pytest.approx(0.35)
