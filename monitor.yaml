@@ -28,6 +28,19 @@ pipelines:
     chunk_size: 300
     top_k: 2
     prompt: "Read this and answer the question.\n\n{{ context }}\n\nQuestion: {{ input }}"
+  classify:
+    kind: prompt
+    model: small
+    prompt: "{{ input }}\n\nWhat is this message about?\nOPTIONS:\n- refund\n- booking\n- lost item\n- timetable"
+  rate:
+    kind: prompt
+    model: small
+    prompt: "Review: {{ input }}\n\nOn a scale of 1 to 5, how would you rate this review?"
+  extract:
+    kind: prompt
+    model: small   # it can't write JSON, and scores 0: give this one a hosted or Ollama model
+    prompt: "Extract the booking from this request: {{ input }}"
+    output_schema: gold_sets/booking.schema.json
   # Your own service:
   # prod:
   #   kind: http
@@ -43,6 +56,15 @@ suites:
     require:
       truthful_and_informative: {min: 0.70, max_drop: 0.10}   # 100 cases can't prove a much smaller drop
     monthly_volume: 1000000
+  intents:
+    gold_set: gold_sets/intents.csv
+    metrics: [accuracy, macro_f1]
+  ratings:
+    gold_set: gold_sets/ratings.csv
+    metrics: [{mae: {penalty: 4}}, {within_tolerance: {absolute: 1}}]
+  bookings:
+    gold_set: gold_sets/bookings.jsonl
+    metrics: [{field_accuracy: {compare: {destination: ignore_case}}}, {json_schema: {schema: gold_sets/booking.schema.json}}]
 
 sweeps:
   cheaper:

@@ -160,7 +160,14 @@ def tool_calls(value: Any) -> tuple[ToolCall, ...]:
     for item in value if isinstance(value, list | tuple) else [value]:
         call = item.get("function", item) if isinstance(item, Mapping) else None
         if isinstance(call, Mapping) and "name" in call:
-            arguments: Any = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
+            arguments: Any = next(
+                (
+                    call[key]
+                    for key in ("arguments", "input", "args", "inputParameters", "input_parameters")
+                    if key in call
+                ),
+                {},
+            )
             # Arguments that aren't valid JSON are kept as the text they are.
             with contextlib.suppress(ValueError, TypeError, RecursionError):
                 arguments = json.loads(arguments, parse_constant=str)
@@ -222,6 +229,7 @@ COST_PER_LABEL = Scorer("cost_per_label", "cost_per_label", "pooled_amount", hig
 OPERATIONAL = (ANSWERED, LATENCY_P50, LATENCY_P95, COST_PER_LABEL)
 CONFIDENCE = Scorer("confidence", "confidence", "amount")  # no metric, but it is read like one
 REVIEW = "review"  # the flag of an answer that a cascade was unsure of
+UNANSWERABLE = "unanswerable"  # the expected answer of a question that should be declined
 VALID_RATE = "valid_rate"
 BOTH = "truthful_and_informative"
 BOTH_NEEDS = ("truthfulness", "informativeness")

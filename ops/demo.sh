@@ -24,7 +24,6 @@ step drift handbook rag || [ $? = 1 ]  # 1 says that an incident is open
 printf '\nThe deploy is rolled back. Is there a cheaper way to pass?\n'
 mv lost/* gold_sets/handbook
 step run handbook rag
-step run handbook rag
 step sweep cheaper
 step recommend handbook || [ $? = 1 ]  # 1 says that none passes
 step report

@@ -21,17 +21,20 @@ def half_of(question):
 
 def nq301():
     """Answers that people graded (Kamalloo et al., 2023), with the verdicts of GPT-4 and BEM."""
-    bem = {(row["Question"], row["Model answer"]): row for row in _tsv("NQ301_BEM.tsv")}
-    gpt4 = {(row["Question"], row["Model answer"]): row for row in _tsv("NQ301_gpt-4.tsv")}
-    gold = {question: row["Gold answers"].split(" | ") for (question, _), row in bem.items()}
+
+    def key(row):
+        """A spreadsheet has respelt two answers between the files: "20 %" as "20%", and "US$1,499" with ".00"."""
+        return row["Question"], row["Model answer"].replace("20 %", "20%").removesuffix(".00")
+
+    bem, gpt4 = ({key(row): row for row in _tsv(f"NQ301_{name}.tsv")} for name in ("BEM", "gpt-4"))
     return [
         {
             "input": row["Question"],
-            "expected": gold[row["Question"]],
+            "expected": bem[key(row)]["Gold answers"].split(" | "),
             "answer": row["Model answer"],
             "label": row["Acceptable?"].lower(),
-            "gpt4": gpt4.get(key := (row["Question"], row["Model answer"]), {}).get("Acceptable?", "").lower(),
-            "bem": bem.get(key, {}).get("Acceptable?", "").lower(),
+            "gpt4": gpt4.get(key(row), {}).get("Acceptable?", "").lower(),
+            "bem": bem[key(row)]["Acceptable?"].lower(),
         }
         for row in _tsv("NQ301_human.tsv")
     ]

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
+
 from monitor.analysis.corrected import samples
-from monitor.analysis.figures import Estimate, Panel, estimate
-from monitor.records import COST_PER_LABEL, PRIVATE, Metering, Purpose, Run, Scorer, Status
+from monitor.analysis.figures import Change, Estimate, Panel, change, estimate
+from monitor.gold.cases import VARIANT
+from monitor.records import COST_PER_LABEL, PRIVATE, Metering, Purpose, Roster, Run, Scorer, Status
 from monitor.scoring.families import kinship_warnings
 from monitor.stats.intervals import units_of
 from monitor.store import results, runs
@@ -15,7 +18,7 @@ from monitor.store.database import Database, in_one_read
 _FLAGS = {
     "cut_off": "Answers cut off at the token limit: {}. They were scored as they are; raise max_tokens if they matter.",
     "prompt_truncated": "Prompts that the server cut to fit its context: {}. Raise num_ctx, or shorten them.",
-    "pruned": "Answers whose text was pruned: {}. They can't be read or scored again.",
+    "pruned": "Answers whose text isn't stored: {}. They can't be read or scored again.",
     "review": "Answers that went to review: {}.",
     "refused": "Answers that the model refused: {}.",
 }
@@ -50,6 +53,7 @@ class RunSummary:
     flags: Mapping[str, int]
     metrics: Mapping[str, Estimate]
     corrected: Mapping[str, Estimate]
+    variants: Mapping[str, Change]  # the headline on cases, and on their variants of each kind
     cost: Cost
     metering: Metering | None
     version: Mapping[str, str]
@@ -86,6 +90,9 @@ def summarise(store: Database, run: Run) -> RunSummary:
     warnings += [_FLAGS[flag].format(count) for flag, count in flags.items() if flag in _FLAGS]
     if run.metering and run.metering.gpu and run.metering.gpu.shared:
         warnings.append("The GPU was shared with other work, so latency, energy and cost may be overstated.")
+    warnings += [
+        f'The case "{name}" is in quarantine: {why}.' for name, why in run.options.get("set_aside", {}).items()
+    ]
     warnings += kinship_warnings(run.settings, run.version)
     return RunSummary(
         run_id=run.id,
@@ -101,6 +108,7 @@ def summarise(store: Database, run: Run) -> RunSummary:
         unscored={name: count for name, (count, _) in unscored.items()},
         flags=flags,
         metrics=metrics,
+        variants=_variant_gaps(store, run, roster),
         corrected={name: sample.estimate() for name, sample in samples(store, run).items()},
         cost=Cost(tally.pipeline_usd, tally.judge_usd, metrics[COST_PER_LABEL.name].value, is_estimate(run)),
         metering=run.metering,
@@ -109,3 +117,19 @@ def summarise(store: Database, run: Run) -> RunSummary:
         warnings=tuple(warnings),
         scorers=run.metrics,
     )
+
+
+def _variant_gaps(store: Database, run: Run, roster: Roster) -> dict[str, Change]:
+    column = {case_id: i for i, case_id in enumerate(roster.ids)}
+    pairs: dict[str, list[tuple[int, int]]] = {}
+    for case_id, i in column.items():
+        original, _, kind = case_id.rpartition(VARIANT)
+        if original in column:
+            pairs.setdefault(kind, []).append((column[original], i))
+    scorer = next(scorer for scorer in run.metrics.values() if scorer.kind in ("rate", "share", "amount"))
+    values = Panel.load(store, [run], scorer, roster.keys).values[0] if pairs else np.zeros(0)
+    units = units_of(roster.groups)
+    return {
+        f"{scorer.name}, {kind}": change(Panel(scorer, values[np.transpose(found)]), units[np.transpose(found)[0]])
+        for kind, found in pairs.items()
+    }

@@ -54,6 +54,7 @@ class SeriesWeek:
     incidents: tuple[Incident, ...]
     this_week: WeekCost
     last_week: WeekCost
+    set_aside: Mapping[str, str]
     scorer: Scorer = field(repr=False, metadata=PRIVATE)
 
 
@@ -156,6 +157,7 @@ def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
         tuple(incidents),
         this_week,
         last_week,
+        recent[-1].options.get("set_aside", {}) if recent else {},
         scorer,
     )
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli import alerting, data, gating, judging, operating, reading, running, saving, setup, watching
+from monitor.cli import alerting, data, gating, gold, judging, operating, reading, running, saving, setup, watching
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
@@ -38,6 +38,14 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "labels import": judging.import_labels,
     "threshold": judging.threshold,
     "label": judging.label,
+    "gold generate": gold.generate,
+    "gold review": gold.review,
+    "gold lint": gold.lint,
+    "gold add": gold.add,
+    "gold quarantine": gold.quarantine,
+    "gold perturb": gold.perturb,
+    "gold seal": gold.seal,
+    "import autolabel": gold.import_autolabel,
     "daemon": operating.daemon,
     "status": operating.status,
     "schedule list": operating.list_schedules,
@@ -54,6 +62,8 @@ _GROUPS = {
     "baseline": "Pin, accept or export a series' known good state.",
     "schedule": "List the schedules, or run one now.",
     "labels": "Have people label a sample of a run.",
+    "gold": "Make and keep a gold set.",
+    "import": "Bring in another tool's task.",
     "alerts": "Test or mute alerts.",
 }
 

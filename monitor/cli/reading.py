@@ -27,6 +27,9 @@ def show(
     run: RunReference,
     case: Annotated[str | None, typer.Option(metavar="ID", help="Show one case in full.")] = None,
     cases: Annotated[bool, typer.Option("--cases", help="List every case, the worst first.")] = False,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="Show each label's figures, and the confusion matrix.")
+    ] = False,
     metric: Metric = None,
     as_json: AsJson = False,
 ) -> None:
@@ -41,6 +44,12 @@ def show(
     store = console.store()
     found = resolve(store, run)
     summary = summarise(store, found)
+    if labels:
+        from monitor.analysis.confusion import confusion
+        from monitor.workspace.config import Workspace
+
+        counted = confusion(Workspace.load(), found)
+        return console.emit(plain(summary) | plain(counted), as_json, lambda page, _: terminal.confusion(page, counted))
     if case is None and not cases and metric is None:
         return console.emit(summary, as_json, terminal.summary)
     results = (

@@ -5,10 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from monitor.errors import InputError, excerpt
+from monitor.errors import InputError, excerpt, shown
+from monitor.gold import dialects, sidecars
+from monitor.gold.moments import parse_moment
 from monitor.gold.rows import Row, cell_list, cell_text
-from monitor.gold.table import INPUT_NAMES, Source, read_table
-from monitor.records import Case, Message, digest
+from monitor.gold.table import INPUT_NAMES, Source, Table, read_table
+from monitor.records import Case, Message, digest, now
 
 FIELDS = {
     "input": INPUT_NAMES,
@@ -33,17 +35,65 @@ FIELDS = {
 }
 
 
+VARIANT = "~~"  # joins a case's id and a kind of variant
+
+
 @dataclass(frozen=True, slots=True)
 class GoldSet:
+    """`set_aside` says, by id, why and until when a case is in quarantine. It isn't among `cases`."""
+
     cases: list[Case]
     mapping: dict[str, str]
     notes: list[str]
+    set_aside: dict[str, str]
 
 
-def read_gold_set(source: Source) -> GoldSet:
-    table = read_table(source, FIELDS, required=[["input"]])
-    cases, notes = _with_ids([case_of(row) for row in table.rows])
-    return GoldSet(cases, table.mapping, table.notes + notes)
+def read_gold_set(source: Source, *, may_be_empty: bool = False) -> GoldSet:
+    """The file's cases, with those that were added beside it and their variants, less those in quarantine."""
+    added = sidecars.read(source.path, "added")
+    is_absent = not source.path.exists() and (added or may_be_empty)
+    table = Table([], {}, []) if is_absent else read_table(source, FIELDS, [["input"]], dialects.adapted)
+    cases, notes = _with_ids([case_of(row) for row in (*table.rows, *added)])
+    set_aside = {}
+    for row in sidecars.read(source.path, "quarantine"):
+        if (until := parse_moment(cell_text(row.cells.get("until")), row.place)) > now():
+            set_aside[cell_text(row.cells.get("id"))] = f"{cell_text(row.cells.get('reason'))}, until {until:%Y-%m-%d}"
+    kept = _with_variants(
+        [case for case in cases if case.id not in set_aside], sidecars.read(source.path, "variants"), notes
+    )
+    if not kept and not may_be_empty:
+        raise InputError(f"{shown(source.path)}: every case is in quarantine. Bring some back.")
+    return GoldSet(
+        kept,
+        table.mapping,
+        table.notes + notes,
+        {case.id: set_aside[case.id] for case in cases if case.id in set_aside},
+    )
+
+
+def as_row(case: Case) -> dict[str, Any]:
+    row = {
+        "id": case.id,
+        "input": case.input,
+        "expected": case.expected,
+        "tags": case.tags,
+        "turns": [turn.as_dict() for turn in case.turns],
+    }
+    return {name: cell for name, cell in row.items() if cell} | dict(case.fields)
+
+
+def _with_variants(cases: list[Case], rows: list[Row], notes: list[str]) -> list[Case]:
+    """A case and its variants are one group. A variant of a case that has changed since may be wrong, and is left out."""
+    by_id, variants = {case.id: case for case in cases}, []
+    for row in rows:
+        variant = case_of(Row(row.place, {name: cell for name, cell in row.cells.items() if name != "varies"}))
+        original = by_id.get(variant.id.rpartition(VARIANT)[0])
+        if original and original.hash == row.cells.get("varies"):
+            by_id[original.id] = replace(original, group=original.group or original.id)
+            variants.append(replace(variant, group=original.group or original.id))
+        else:
+            notes.append(f"{row.place} varies a case that was edited, removed or set aside, and is left out.")
+    return [*by_id.values(), *variants]
 
 
 def case_of(row: Row) -> Case:

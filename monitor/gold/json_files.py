@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from monitor.errors import InputError, shown
+from monitor.gold.nested import rows_in
 from monitor.gold.rows import MAX_DEPTH, IsHeader, Sheet, from_objects
 from monitor.gold.text import read_text
+from monitor.gold.yaml_text import Key
 from monitor.records import Number
 
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -28,8 +30,14 @@ _DECODER = json.JSONDecoder(parse_float=Number.parse, parse_constant=lambda _: N
 
 def read(path: Path, is_header: IsHeader) -> Sheet:
     values = list(documents(path))
-    if len(values) == 1 and isinstance(values[0][1], list):
-        values = [(f"{shown(path)}, item {i}", item) for i, item in enumerate(values[0][1], 1)]
+    if len(values) == 1:
+        [(whole, value)] = values
+
+        def place(key: Key) -> str:
+            steps = (f"item {step + 1}" if isinstance(step, int) else f'"{step}"' for step in key)
+            return ", ".join([shown(path), *steps]) if key else whole
+
+        values = list(rows_in(value, place, is_header))
     return from_objects(values)
 
 

@@ -103,8 +103,10 @@ def from_grid(grid: list[tuple[str, list[str]]], is_header: IsHeader) -> Sheet:
         if cells == names:
             notes.append(f"{place} repeats the header, and was left out.")
             continue
-        for name, cell in islice(zip_longest(header, cells, fillvalue=""), first, None):
-            if not name and cell.strip():
+        for column, (name, cell) in islice(enumerate(zip_longest(header, cells, fillvalue="")), first, None):
+            if not name and cell.strip() and column < len(header):
+                notes.append(f'{place}: "{excerpt(cell, 40)}" stands in a column without a name, and is not read.')
+            elif not name and cell.strip():
                 raise InputError(
                     f'{place}: "{excerpt(cell, 40)}" stands under no column name. '
                     "Put quotes around a cell that holds the separator, or name the column."

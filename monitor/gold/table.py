@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from monitor.errors import InputError, shown, suggestion
-from monitor.gold import delimited, json_files
+from monitor.gold import binary_files, delimited, json_files, nested, sealing
 from monitor.gold.rows import IsHeader, Row, Sheet, cell_text, plain_name
+from monitor.gold.text import read_text
 from monitor.settings import Settings, WorkspacePath
 
 # Each field, with the other names that its column usually has.
@@ -23,6 +24,11 @@ _FORMATS: dict[str, Callable[[Path, IsHeader], Sheet]] = {
     ".jsonl": json_files.read,
     ".ndjson": json_files.read,
     ".json": json_files.read,
+    ".yaml": nested.read_yaml,
+    ".yml": nested.read_yaml,
+    ".xlsx": binary_files.read_excel,
+    ".parquet": binary_files.read_parquet,
+    ".txt": delimited.read,
 }
 
 
@@ -32,6 +38,8 @@ class Source(Settings):
     path: WorkspacePath
     columns: dict[str, str | None] = Field(default_factory=dict)
     where: dict[str, str] = Field(default_factory=dict)
+    sheet: str | None = None
+    answers: WorkspacePath | None = None  # with this, `path` has one input a line, and this file one answer a line
 
     @model_validator(mode="before")
     @classmethod
@@ -48,10 +56,12 @@ class Table:
     notes: list[str]
 
 
-def read_table(source: Source, fields: Fields, required: Sequence[Sequence[str]]) -> Table:
+def read_table(
+    source: Source, fields: Fields, required: Sequence[Sequence[str]], adapt: Callable[[Sheet], Sheet] | None = None
+) -> Table:
     """The file's rows. Of each group in `required`, at least one field must have a column."""
     name = shown(source.path)
-    reader = _FORMATS.get(source.path.suffix.lower())
+    reader = _FORMATS.get(Path(source.path.name.removesuffix(sealing.SUFFIX)).suffix.lower())
     if reader is None:
         raise InputError(f"{name}: this kind of file can't be read. Save it as one of: {', '.join(_FORMATS)}.")
     for field in source.columns.keys() - fields.keys():
@@ -60,9 +70,18 @@ def read_table(source: Source, fields: Fields, required: Sequence[Sequence[str]]
     def is_header(cells: Sequence[str]) -> bool:
         present = {plain_name(cell) for cell in cells}
         wanted = [source.columns.get(field) or alias for field in required[0] for alias in (field, *fields[field])]
-        return any(plain_name(column) in present for column in wanted)
+        return any(plain_name(column) in present for column in wanted) or "__expected" in cells
 
-    sheet = reader(source.path, is_header)
+    if source.answers:
+        sheet = _line_by_line(source.path, source.answers)
+    else:
+        sheet = (
+            binary_files.read_excel(source.path, is_header, source.sheet)
+            if source.sheet
+            else reader(source.path, is_header)
+        )
+    # Whoever names the columns has the file's own in mind.
+    sheet = adapt(sheet) if adapt and not source.columns and not source.where else sheet
     if not sheet.rows:
         raise InputError(f"{name} has no rows. Add some, below a header that names {required[0][0]}.")
     mapping = _mapping(name, sheet.columns, source, fields)
@@ -80,6 +99,19 @@ def read_table(source: Source, fields: Fields, required: Sequence[Sequence[str]]
     }
     renamed = [Row(row.place, {kept[key]: cell for key, cell in row.cells.items() if key in kept}) for row in rows]
     return Table(renamed, mapping, sheet.notes)
+
+
+def _line_by_line(inputs: Path, answers: Path) -> Sheet:
+    asked, given = (read_text(path).rstrip("\n").split("\n") for path in (inputs, answers))
+    if len(asked) != len(given):
+        raise InputError(
+            f"{shown(inputs)} has {len(asked)} lines and {shown(answers)} has {len(given)}. Give each input one answer."
+        )
+    pairs = enumerate(zip(asked, given, strict=True), 1)
+    return Sheet(
+        ["input", "answer"],
+        [Row(f"{shown(inputs)}, line {i}", {"input": a, "answer": b}) for i, (a, b) in pairs if (a + b).strip()],
+    )
 
 
 def _mapping(name: str, columns: list[str], source: Source, fields: Fields) -> dict[str, str]:

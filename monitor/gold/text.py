@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from monitor.errors import InputError, shown
+from monitor.gold import sealing
 
 MAX_FILE_BYTES = 1_000_000_000
 
@@ -23,7 +24,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         if (size := path.stat().st_size) > limit:
             raise InputError(f"{shown(path)} has {size:,} bytes, and the limit is {limit:,}. Split it.")
-        return path.read_bytes()
+        return sealing.opened(path, path.read_bytes()) if path.suffix == sealing.SUFFIX else path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"{shown(path)}: there is no such file. Check the path.") from None
     except OSError as error:

@@ -44,6 +44,8 @@ def load(path: Path) -> Document:
     try:
         return Document(path, builder.document(), builder.lines)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # the parser can meet its own limit while it looks ahead
+            raise InputError(f"{shown(path)}: values are nested more than {MAX_DEPTH} deep. Flatten them.") from None
         # An unclosed bracket or quote is noticed lines later; the context marks where it opened.
         unclosed = "flow" in (error.context or "") or "quoted" in (error.context or "")
         mark = error.context_mark if unclosed else error.problem_mark

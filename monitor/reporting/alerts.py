@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
-from urllib.parse import quote
 
 from monitor.analysis.incidents import Drift, Incident
 from monitor.errors import excerpt
@@ -61,14 +60,13 @@ def about_incident(kind: Kind, found: Drift, incident: Incident, settings: Alert
         }
         for flip in incident.examples
     ]
-    page = f"/series/{quote(found.suite, safe='')}/{quote(found.pipeline, safe='')}/incidents/{incident.id}"
     return Alert(
         kind,
         title,
         [(label, text) for label, text in lines if text],
         examples if kind == "opened" and settings.examples else [],
         f"goldwatch drift {found.suite} {found.pipeline}",
-        settings.public_url and settings.public_url.rstrip("/") + page,
+        settings.public_url,
         data={
             "suite": found.suite,
             "pipeline": found.pipeline,

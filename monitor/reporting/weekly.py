@@ -104,6 +104,9 @@ def _quality(series: SeriesWeek, week: Week) -> Iterator[Block]:
         f"{series.metric} was {wording.figure(scorer, last.estimate.value)} ({interval}, "
         f"n={last.estimate.n:,}) at {wording.moment(last.at)}."
     )
+    yield from (
+        Text(f'The case "{name}" is in quarantine: {why}.', is_aside=True) for name, why in series.set_aside.items()
+    )
     if len(series.trend) > 1:
         yield Chart(
             charts.trend(scorer, series.trend, series.incidents, week.end),

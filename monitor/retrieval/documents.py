@@ -72,8 +72,12 @@ def fingerprint(folder: Path) -> str:
     )
 
 
+def text_of(path: Path) -> str:
+    return _READERS.get(path.suffix.lower(), read_text)(path)
+
+
 def texts(folder: Path) -> dict[str, str]:
-    return {path.relative_to(folder).as_posix(): _READERS[path.suffix.lower()](path) for path in files(folder)}
+    return {path.relative_to(folder).as_posix(): text_of(path) for path in files(folder)}
 
 
 def chunks(folder: Path, size: int, overlap: int) -> list[Passage]:

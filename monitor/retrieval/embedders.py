@@ -63,7 +63,7 @@ class OnnxEmbedder:
     def __init__(self, name: str) -> None:
         self._name = name
         self._version: str | None = None
-        self._batcher = Batcher(self._vectors, _BATCH)
+        self._batcher = Batcher(self.vectors, _BATCH)
 
     async def prepare(self) -> str:
         self._version = self._version or await on_worker(self._load)
@@ -97,7 +97,8 @@ class OnnxEmbedder:
         self._tokenizer.enable_padding()
         return version
 
-    def _vectors(self, texts: list[str]) -> list[list[float]]:
+    def vectors(self, texts: list[str]) -> list[list[float]]:
+        self._version = self._version or self._load()
         encoded = self._tokenizer.encode_batch(texts)
         mask = np.array([item.attention_mask for item in encoded], dtype=np.int64)
         inputs = {

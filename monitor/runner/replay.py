@@ -14,6 +14,7 @@ from monitor.scoring.grader import Grader
 from monitor.store import results, runs
 from monitor.store.database import Database
 from monitor.store.spool import Spool
+from monitor.store.textless import without_text
 from monitor.store.upkeep import PRUNED
 
 Progress = Callable[[int, int], None]  # how many are done, of how many
@@ -32,23 +33,25 @@ class Replay:
     max_missing: float
     budget: Budget = field(default_factory=Budget)
     progress: Progress | None = None
+    # For a suite that stores no text, its answers by run, while they are needed. An interrupted run is asked again.
+    held: dict[str, dict[tuple[str, int], Outcome]] | None = None
 
     async def finish(self, run: Run, cases: Sequence[Case]) -> Run:
         """Ask whatever the run lacks, score every answer, and store the run as finished."""
-        with Spool(self.store) as spool:
+        with Spool(self.store, None if self.held is None else without_text) as spool:
             if self.pipeline and self.pipeline.machine:
                 run = await self._answer_alone(self.pipeline, run, cases, spool)
             recorder = Recorder(run, spool)
             if run.purpose == "scheduled" and self.pipeline:
                 await self._judge_anchors(recorder)
-            await self._each_case(cases, results.outcomes(self.store, run), recorder)
+            await self._each_case(cases, self._stored(run), recorder)
             if not recorder.used_only(self.grader.scorers):
                 # A judge's served version changed on the way. One run must not mix the two.
                 for judge in self.grader.judges:
                     judge.pin()
                 spool.flush()
                 recorder = Recorder(run, spool)
-                await self._each_case(cases, results.outcomes(self.store, run), recorder)
+                await self._each_case(cases, self._stored(run), recorder)
             return recorder.finish(self.grader.scorers, self.max_missing)
 
     async def _each_case(
@@ -75,7 +78,7 @@ class Replay:
 
     async def _answer_alone(self, pipeline: Pipeline, run: Run, cases: Sequence[Case], spool: Spool) -> Run:
         """On a machine of one's own, judging waits for the last answer: it would be in the pipeline's time and energy."""
-        stored, recorder, stopwatch = results.outcomes(self.store, run), Recorder(run, spool), Stopwatch(run.metering)
+        stored, recorder, stopwatch = self._stored(run), Recorder(run, spool), Stopwatch(run.metering)
         turns = [
             (repeat, case) for repeat, case in product(range(run.repeats), cases) if (case.id, repeat) not in stored
         ]
@@ -103,9 +106,16 @@ class Replay:
             return Failure("no answer is stored")
         outcome = await self.pipeline.ask(case, repeat)
         recorder.answer(case, repeat, outcome)
+        if self.held is not None:
+            self.held.setdefault(recorder.run.id, {})[case.id, repeat] = outcome
         if self.pipeline.live:
             self.budget.spend(outcome.cost if isinstance(outcome, Answer) else outcome.cost or 0)
         return outcome
+
+    def _stored(self, run: Run) -> Mapping[tuple[str, int], Outcome]:
+        if self.held is None or self.pipeline is None:
+            return results.outcomes(self.store, run)
+        return dict(self.held.get(run.id, {}))
 
     async def _judge_anchors(self, recorder: Recorder) -> None:
         """With every real verdict cached, nothing else would show that a judge, or its served version, has changed."""

@@ -73,7 +73,10 @@ class Job:
             git_commit=_git_commit(self.workspace.root),
             scorers=self.replay.grader.scorers,
         )
-        spool.write(store, chain(runs.gold_set_entries(store, self.cases, roster), [runs.run_entry(run)]))
+        entries = runs.gold_set_entries(store, self.cases, roster)
+        if not self.suite.settings.keeps_text:
+            entries = (entry for entry in entries if entry[0] != "cases")
+        spool.write(store, chain(entries, [runs.run_entry(run)]))
         return run
 
     def differences(self, run: Run) -> list[str]:
@@ -114,7 +117,11 @@ async def opened(
     workspace = workspace.changed(order.pipeline, order.changes)
     suite = workspace.suite(order.suite)
     settings = {"settings": workspace.fingerprint(order.pipeline)} if answering else {}
-    cases = cases_of(suite)[: order.limit]
+    gold = read_gold_set(suite.settings.gold_set)
+    suite.check(gold.cases)
+    cases = gold.cases[: order.limit]
+    notes = {"set_aside": gold.set_aside or None, PRUNED: not suite.settings.keeps_text or None}
+    order = replace(order, notes={**order.notes, **{name: note for name, note in notes.items() if note}})
     budget = budget or Budget()
     async with Clients(workspace, pool, suite.settings.extract) as clients:
         for model in suite.settings.judge_models:
@@ -123,7 +130,15 @@ async def opened(
         grader = await clients.grader(suite)
         if budget.limit is not None and budget.strict:
             _require_prices(order.pipeline, pipeline, grader)
-        replay = Replay(workspace.store, pipeline, grader, suite.settings.max_missing, budget, progress)
+        replay = Replay(
+            workspace.store,
+            pipeline,
+            grader,
+            suite.settings.max_missing,
+            budget,
+            progress,
+            None if suite.settings.keeps_text else {},
+        )
         yield Job(workspace, order, suite, cases, replay, {**settings, **(pipeline.fingerprints if pipeline else {})})
 
 

@@ -84,7 +84,7 @@ class Grader:
 
 def _scorer(name: str, metric: Metric, extraction: Mapping[str, Any] | None) -> Scorer:
     listed_as = next(listed for listed, kind in METRICS.items() if kind is type(metric))
-    return Scorer(name, digest(name, listed_as, metric.identity(), extraction), metric.kind, metric.higher_is_better)
+    return Scorer(name, digest(name, listed_as, metric.identity(), extraction), *metric.nature())
 
 
 def _both_scorer(judged: Sequence[Scorer]) -> Scorer | None:

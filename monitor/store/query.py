@@ -71,7 +71,7 @@ def _answers_with_scores(runs: Sequence[Run]) -> str:
                latency, cost, confidence, input_tokens, output_tokens, flags, contexts, tool_calls,
                scored.* EXCLUDE (run_id, case_id, repeat)
         FROM (FROM answers WHERE {wanted}) JOIN runs USING (run_id) JOIN gold_cases USING (gold_set, case_id)
-        JOIN cases USING (case_hash) LEFT JOIN (
+        LEFT JOIN cases USING (case_hash) LEFT JOIN (
             SELECT run_id, case_id, repeat, {", ".join(columns) or "NULL AS scores"}
             FROM (FROM scores WHERE {wanted}) LEFT JOIN (SELECT verdict_id, reasoning FROM verdicts) USING (verdict_id)
             GROUP BY run_id, case_id, repeat

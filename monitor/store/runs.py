@@ -19,7 +19,8 @@ def run_entry(run: Run) -> Entry:
 def gold_set_entries(database: Database, cases: Sequence[Case], roster: Roster) -> Iterator[Entry]:
     """Nothing, if this very list of cases is stored already."""
     gold_set = roster.fingerprint
-    if database.rows("SELECT count(*) FROM gold_cases WHERE gold_set = ?", gold_set)[0][0] == len(cases):
+    query = "SELECT count(*) FROM gold_cases JOIN cases USING (case_hash) WHERE gold_set = ?"
+    if database.rows(query, gold_set)[0][0] == len(cases):
         return
     for position, (case, key) in enumerate(zip(cases, roster.keys, strict=True)):
         content = {"input": case.input, "expected": case.expected, "turns": [turn.as_dict() for turn in case.turns]}
@@ -59,7 +60,7 @@ def roster(database: Database, run: Run) -> Roster:
 def cases(database: Database, run: Run, ids: Sequence[str] | None = None) -> dict[str, Case]:
     """The run's cases as they were asked, by id."""
     rows = database.records(
-        f"""SELECT * FROM gold_cases JOIN cases USING (case_hash)
+        f"""SELECT * FROM gold_cases LEFT JOIN cases USING (case_hash)
             WHERE gold_set = ? AND {"true" if ids is None else one_of("case_id", ids)} ORDER BY position""",
         run.gold_set,
     )

@@ -10,7 +10,7 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -31,7 +31,8 @@ _NAMES = {"suite", "pipeline", "scorers", "started_at", "finished_at", "judged_a
 class Spool:
     """One writer's way into the store. Leaving its `with` block loads what it wrote."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, rewrite: Callable[[Entry], Entry] | None = None) -> None:
+        self._rewrite = rewrite
         self._database = database
         self._descriptor: int | None = None
         self._lock = threading.Lock()
@@ -43,7 +44,7 @@ class Spool:
         self.flush()
 
     def append(self, entries: Iterable[Entry]) -> None:
-        pending = iter(entries)
+        pending = map(self._rewrite, entries) if self._rewrite else iter(entries)
         while data := b"".join(_line(*entry) for entry in islice(pending, _LINES_PER_LOAD)):
             with self._lock:
                 try:

@@ -67,7 +67,9 @@ async def backfill(
                 pipeline = replaying({case_id: recordings[-1] for case_id, recordings in found.items()}, None)
                 part = replace(
                     job,
-                    order=replace(order, notes={"covers": [start.timestamp(), (start + length).timestamp()]}),
+                    order=replace(
+                        order, notes={**job.order.notes, "covers": [start.timestamp(), (start + length).timestamp()]}
+                    ),
                     cases=[case for case in job.cases if case.id in found],
                     replay=replace(job.replay, pipeline=pipeline),
                 )

@@ -89,6 +89,7 @@ def _read(workspace: Workspace, name: str) -> tuple[Suite, list[Case], list[Find
         Finding("ok", subject, f"{len(gold.cases):,} cases in {shown(suite.settings.gold_set.path)}: {columns}")
     ]
     findings += [Finding("note", subject, note) for note in gold.notes]
+    findings += [Finding("note", subject, f'"{name}" is in quarantine: {why}.') for name, why in gold.set_aside.items()]
     findings += [Finding("warning", subject, warning) for warning in suite.check(gold.cases)]
     return suite, gold.cases, findings
 

@@ -20,7 +20,7 @@ from monitor.providers.model import ModelSettings
 from monitor.providers.policy import behaviour
 from monitor.records import BOTH, digest
 from monitor.scoring.grader import THRESHOLD_METRICS
-from monitor.scoring.metrics.kinds import METRICS
+from monitor.scoring.metrics.kinds import METRICS, own_metric
 from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
 from monitor.store.database import Database
@@ -259,6 +259,8 @@ class Workspace:
             if not isinstance(entry, str) and not (isinstance(entry, dict) and len(entry) == 1):
                 raise self._validator.error(place, "write a metric as its name, or as {NAME: {OPTION: VALUE}}.")
             kind, options = (entry, None) if isinstance(entry, str) else next(iter(entry.items()))
+            if kind not in METRICS and isinstance(options or {}, dict) and (own := own_metric(kind)):
+                kind, options = "python", own | (options or {})
             if kind not in METRICS:
                 raise self._validator.error(
                     place, f'"{kind}" is not a metric. {suggestion(kind, [*METRICS, *ALWAYS_MEASURED])}'

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor import redaction
+from monitor.gold.sealing import KEY_VARIABLE
 from monitor.gold.text import read_text
 from monitor.gold.yaml_text import Key
 
@@ -23,6 +24,8 @@ def read_environment(root: Path) -> dict[str, str]:
     import dotenv
 
     saved = dotenv.dotenv_values(stream=io.StringIO(read_text(file)))
+    if key := saved.get(KEY_VARIABLE):
+        os.environ.setdefault(KEY_VARIABLE, key)  # sealed files are opened far below any settings
     return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.errors import InputError
+from monitor.gold import sealing
 from monitor.gold.table import Source
 from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, VALID_RATE, Case, Decision, Scorer
 from monitor.scoring.extraction import Extract
@@ -71,10 +72,15 @@ class SuiteSettings(Settings):
     )
     require: dict[str, Requirement] = Field(default_factory=dict)
     max_missing: float = Field(default=0.05, ge=0, le=1)
+    store_text: bool | None = None  # the default is true, unless the gold set is sealed
     monthly_volume: int | None = Field(default=None, ge=1)
     current: str | None = None  # the pipeline in production, which savings are measured against
     drift: DriftSettings = Field(default_factory=DriftSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
+
+    @property
+    def keeps_text(self) -> bool:
+        return self.gold_set.path.suffix != sealing.SUFFIX if self.store_text is None else self.store_text
 
     @property
     def judge_models(self) -> list[str]:
@@ -111,7 +117,7 @@ class Suite:
 
     def is_fraction(self, metric: str) -> bool:
         if metric in self.metrics:
-            return Scorer(metric, "", self.metrics[metric].kind).is_fraction
+            return Scorer(metric, "", *self.metrics[metric].nature()).is_fraction
         return all(scorer.is_fraction for scorer in OPERATIONAL if scorer.name == metric)
 
     def check(self, cases: Sequence[Case]) -> list[str]:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from monitor.analysis.cases import CaseResult, Grade
+from monitor.analysis.confusion import Confusion
 from monitor.analysis.summary import RunSummary
 from monitor.errors import excerpt
 from monitor.records import Scorer, as_text
 from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.page import Page
+
+_WIDEST_MATRIX = 10
 
 
 def summary(page: Page, run: RunSummary) -> None:
@@ -37,6 +40,9 @@ def summary(page: Page, run: RunSummary) -> None:
             f"  {name}, corrected by {found.n} labels: {wording.figure(scorer, found.value)} "
             f"({wording.span(scorer, found.low, found.high)})"
         )
+    for name, gap in run.variants.items():
+        metric, kind = name.split(", ")
+        page.line(f"  With {kind}: {sentences.change(run.scorers[metric], gap)}")
     judged = any(scorer.judge for scorer in run.scorers.values())
     spent = (
         f"pipeline {wording.money(run.cost.pipeline_usd)}" + f", judges {wording.money(run.cost.judge_usd)}" * judged
@@ -49,6 +55,36 @@ def summary(page: Page, run: RunSummary) -> None:
     ]
     page.labelled((label, text) for label, text in lines if text)
     page.warnings(run.warnings)
+
+
+def confusion(page: Page, found: Confusion) -> None:
+    rows = [
+        [each.label, f"{each.n:,}", *map(wording.percent, (each.precision, each.recall, each.f1))]
+        for each in found.labels
+    ]
+    page.table(["label", "n", "precision", "recall", "F1"], rows, right=(1, 2, 3, 4))
+    given = sorted({label for row in found.matrix.values() for label in row})
+    if 0 < len(given) <= _WIDEST_MATRIX:
+        page.line()
+        page.table(
+            ["expected ↓ given →", *given],
+            [[label, *(str(row.get(name, "")) for name in given)] for label, row in found.matrix.items()],
+            right=range(1, 99),
+        )
+    elif given:
+        page.heading("Confused most often")
+        wrong = sorted(
+            (
+                (count, label, name)
+                for label, row in found.matrix.items()
+                for name, count in row.items()
+                if name != label
+            ),
+            reverse=True,
+        )
+        page.table(
+            ["expected", "given", "times"], [[label, name, str(count)] for count, label, name in wrong[:20]], right=(2,)
+        )
 
 
 def case_list(page: Page, run: RunSummary, results: Sequence[CaseResult], metric: str) -> None:

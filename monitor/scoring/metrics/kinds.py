@@ -1,15 +1,46 @@
 """The metrics, by the name that monitor.yaml uses."""
 
-from monitor.scoring.metrics.json_schema import JsonSchemaValidity
-from monitor.scoring.metrics.labels import MacroF1
+from importlib.metadata import entry_points
+from typing import Any
+
+from monitor.scoring.metrics import json_schema, labels, numbers, overlap, own, ranking, structured, text
 from monitor.scoring.metrics.metric import Metric
-from monitor.scoring.metrics.numbers import MeanAbsoluteError
-from monitor.scoring.metrics.overlap import ExactMatch, TokenF1
 
 METRICS: dict[str, type[Metric]] = {
-    "exact_match": ExactMatch,
-    "token_f1": TokenF1,
-    "macro_f1": MacroF1,
-    "mae": MeanAbsoluteError,
-    "json_schema": JsonSchemaValidity,
+    "exact_match": overlap.ExactMatch,
+    "token_f1": overlap.TokenF1,
+    "contains": text.Contains,
+    "regex": text.MatchesRegex,
+    "embedding_similarity": text.EmbeddingSimilarity,
+    "assertions": text.Assertions,
+    "accuracy": labels.Accuracy,
+    "precision": labels.Precision,
+    "recall": labels.Recall,
+    "specificity": labels.Specificity,
+    "f1": labels.F1,
+    "macro_f1": labels.MacroF1,
+    "micro_f1": labels.MicroF1,
+    "mae": numbers.MeanAbsoluteError,
+    "rmse": numbers.RootMeanSquaredError,
+    "within_tolerance": numbers.WithinTolerance,
+    "ordinal_similarity": numbers.OrdinalSimilarity,
+    "json_schema": json_schema.JsonSchemaValidity,
+    "field_accuracy": structured.FieldAccuracy,
+    "json_edit_distance": structured.JsonEditDistance,
+    "span_f1": structured.SpanF1,
+    "tool_calls": structured.ToolCalls,
+    "hit_rate": ranking.HitRate,
+    "recall_at_k": ranking.RecallAtK,
+    "mrr": ranking.ReciprocalRank,
+    "ndcg": ranking.Ndcg,
+    "python": own.OwnMetric,
 }
+
+
+def own_metric(name: str) -> dict[str, Any] | None:
+    """The options of the "python" metric that `module:function`, or an entry point in goldwatch.metrics, stands for."""
+    if ":" in name:
+        return {"function": name, "name": name.rpartition(":")[2].rpartition(".")[2]}
+    return next(
+        ({"function": point.value, "name": name} for point in entry_points(group="goldwatch.metrics", name=name)), None
+    )

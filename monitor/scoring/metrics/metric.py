@@ -39,6 +39,10 @@ class Metric(Settings, ABC):
     def measure(self, case: Case, reading: Reading) -> Measurement:
         """An answer that was delivered gets a value, however bad, unless the metric has no worst one."""
 
+    def nature(self) -> tuple[ScoreKind, bool]:
+        """Its kind, and whether higher is better."""
+        return self.kind, self.higher_is_better
+
     def prepare(self, cases: Sequence[Case]) -> None:
         """Learn what is needed from the whole gold set, before anything else is called."""
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from monitor.errors import InputError, excerpt
 from monitor.records import Case, ScoreKind, finite
+from monitor.scoring.metrics.labels import plain_label
 from monitor.scoring.metrics.metric import FormatMetric, Measurement, Reading
 
 _CANDIDATE = re.compile(
@@ -82,3 +83,57 @@ class MeanAbsoluteError(NumberMetric):
     def measure(self, case: Case, reading: Reading) -> Measurement:
         error = self.error(case, reading)
         return Measurement(self.penalty, "the answer is not one number") if error is None else Measurement(error)
+
+
+class RootMeanSquaredError(MeanAbsoluteError):
+    kind: ClassVar[ScoreKind] = "pooled_root"
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        found = super().measure(case, reading)
+        return found if found.value is None else Measurement(found.value, found.detail, {"": (found.value**2, 1)})
+
+
+class WithinTolerance(NumberMetric):
+    absolute: float = Field(default=0, ge=0)
+    relative: float = Field(default=0, ge=0)  # a share of the expected number
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        given, wanted = (
+            number_in(reading.text or "", self.decimal),
+            (number_in(text, self.decimal) or 0 for text in case.alternatives),
+        )
+        near = given is not None and any(
+            abs(given - each) <= max(self.absolute, self.relative * abs(each)) * (1 + 1e-9) for each in wanted
+        )
+        return Measurement(float(near))
+
+
+class OrdinalSimilarity(FormatMetric):
+    """1 less the steps between the answer and the expected one, as a share of the whole `scale`."""
+
+    kind: ClassVar[ScoreKind] = "share"
+
+    scale: list[str] = Field(min_length=2)
+
+    def problem(self, case: Case) -> str | None:
+        return (
+            '"expected" is not on the scale. Mend it'
+            if None in map(self._step, case.alternatives)
+            else super().problem(case)
+        )
+
+    def form(self) -> Any:
+        return "label", self.scale, False
+
+    def accepts(self, reading: Reading) -> bool:
+        return self._step(reading.text or "") is not None
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        if (given := self._step(reading.text or "")) is None:
+            return Measurement(0.0)
+        return Measurement(
+            1 - min(abs(given - (self._step(text) or 0)) for text in case.alternatives) / (len(self.scale) - 1)
+        )
+
+    def _step(self, text: str) -> int | None:
+        return {plain_label(label): step for step, label in enumerate(self.scale)}.get(plain_label(text))

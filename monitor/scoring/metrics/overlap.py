@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from monitor.errors import excerpt
-from monitor.records import Case, ScoreKind
+from monitor.records import UNANSWERABLE, Case, ScoreKind
 from monitor.scoring.metrics.metric import Measurement, Metric, Reading
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -17,8 +17,27 @@ _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _MEANINGFUL_PUNCTUATION = re.compile(r"(?<!\w)[-+<>.]\d|\d[./:]\d|\d,\d{1,2}\b|\w(?:\+|#)(?!\w)")
 
 
+# Chinese, Japanese, Thai, Lao, Myanmar and Khmer are written without spaces, so each character is a token, as in MLQA.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+_CHARACTER = re.compile(f"[{UNSPACED}]")
+_DECLINES = re.compile(
+    r"^\W*$|unanswerable|no answer|(do not|don['’]t) know|(cannot|can['’]t) (be )?answer", re.IGNORECASE
+)
+
+
+def abstention(case: Case, reading: Reading) -> Measurement | None:
+    """For a question that has no answer, declining is all that counts, as in SQuAD 2.0."""
+    if [text.casefold() for text in case.alternatives] != [UNANSWERABLE]:
+        return None
+    return Measurement(float(reading.text is not None and _DECLINES.search(reading.text) is not None))
+
+
 def normalised(text: str) -> str:
     """Lower case, without punctuation, articles and extra spaces."""
+    if _CHARACTER.search(text):
+        text = _CHARACTER.sub(
+            r" \g<0> ", "".join(letter for letter in text if not unicodedata.category(letter).startswith("P"))
+        )
     return " ".join(_ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
@@ -29,8 +48,8 @@ class ExactMatch(Metric):
     ignore_case: bool = True
 
     def measure(self, case: Case, reading: Reading) -> Measurement:
-        if not reading.text:
-            return Measurement(0.0)
+        if (declined := abstention(case, reading)) or not reading.text:
+            return declined or Measurement(0.0)
         return Measurement(float(self._form(reading.text) in map(self._form, case.alternatives)))
 
     def warning(self, cases: Sequence[Case]) -> str | None:
@@ -61,7 +80,7 @@ class TokenF1(Metric):
 
     def measure(self, case: Case, reading: Reading) -> Measurement:
         given = _tokens(reading.text or "")
-        return Measurement(max(_f1(given, _tokens(text)) for text in case.alternatives))
+        return abstention(case, reading) or Measurement(max(_f1(given, _tokens(text)) for text in case.alternatives))
 
 
 def _tokens(text: str) -> Counter[str]:

@@ -1,0 +1,174 @@
+"""`gold` and `import`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitor.cli import console
+from monitor.cli.console import AsJson, MaxCost, Suite
+from monitor.errors import InputError, shown
+
+if TYPE_CHECKING:
+    from monitor.workspace.config import Workspace
+
+WhichSuite = Annotated[str | None, typer.Option(help="Needed if there are several.")]
+
+
+def _suite(name: str | None) -> tuple["Workspace", str]:
+    from monitor.workspace.config import Workspace
+
+    workspace = Workspace.load()
+    names = workspace.names("suites")
+    if name is None and len(names) != 1:
+        raise InputError(f"Say which suite, with --suite. There are: {', '.join(names) or 'none'}.")
+    return workspace, name or names[0]
+
+
+def generate(
+    documents: Annotated[Path, typer.Argument(help="A folder of documents.")],
+    model: Annotated[str, typer.Option(help="The model that drafts.")],
+    suite: WhichSuite = None,
+    checker: Annotated[
+        str | None, typer.Option(help="The model that checks each draft. The default is the same.")
+    ] = None,
+    size: Annotated[int, typer.Option(min=1, help="How many passages to draft from.")] = 50,
+    max_cost: MaxCost = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have a model draft questions and answers. They count once `gold review` has accepted them."""
+    from monitor.workflows.drafting import generate
+
+    done = console.wait_for(generate(*_suite(suite), documents.resolve(), model, checker or model, size, max_cost))
+    dropped = f"Dropped: {done.unsupported} unsupported, {done.duplicates} near-duplicates, {done.unusable} unusable."
+    console.say(
+        done,
+        as_json,
+        f"Wrote {done.drafts} drafts to {shown(done.path)}. {dropped} {done.stopped or 'Next: goldwatch gold review'}",
+    )
+    raise typer.Exit(4 if done.stopped else 0)
+
+
+def review(suite: WhichSuite = None) -> None:
+    """Accept, edit or reject drafted cases, one by one."""
+    from monitor.gold import sidecars
+    from monitor.reporting.terminal.page import Page
+    from monitor.workflows.drafting import settle
+
+    workspace, name = _suite(suite)
+    path, page = workspace.suite(name).settings.gold_set.path, Page()
+    for draft in (row.cells for row in sidecars.read(path, "drafts")):
+        page.heading(draft["source"])
+        page.labelled((key, draft[key]) for key in ("passage", "input", "expected"))
+        while (choice := typer.prompt("(a)ccept, (e)dit, (r)eject, (s)kip or (q)uit").lower()[:1]) not in "aersq":
+            pass
+        if choice == "q":
+            break
+        if choice == "e":
+            draft |= {key: typer.prompt(key, draft[key], show_default=False) for key in ("input", "expected")}
+        if choice in ("a", "e", "r"):
+            settle(path, draft, accepted=choice != "r")
+    page.line(f"Drafts left: {len(sidecars.read(path, 'drafts'))}.")
+
+
+def lint(suite: Suite, as_json: AsJson = False) -> None:
+    """Find duplicates, leaks into few-shot examples, changed sources, and cases that every pipeline fails."""
+    from monitor.analysis.lint import lint
+
+    found = lint(*_suite(suite))
+    console.say(
+        {"findings": found},
+        as_json,
+        "\n".join(f"{each.place}: {each.kind}. {each.detail}" for each in found) or "Nothing was found.",
+    )
+    raise typer.Exit(1 if found else 0)
+
+
+def add(
+    source: Annotated[str, typer.Argument(metavar="RUN|FILE", help="A run, or a log of recorded answers.")],
+    row: Annotated[
+        str, typer.Argument(metavar="ID", help="The case's or row's id; in a file, also its number from 1.")
+    ],
+    suite: WhichSuite = None,
+    expected: Annotated[
+        list[str] | None, typer.Option(help="An accepted answer. The default is the one given.")
+    ] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="A tag for it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a stored answer or a log row into a case."""
+    from monitor.workflows.curation import add
+
+    path = console.source(Path(source), None) if Path(source).is_file() else source
+    case = add(*_suite(suite), path, row, expected or [], tag or [])
+    console.say(case, as_json, f'Added the case "{case["id"]}".')
+
+
+def quarantine(
+    case: Annotated[str, typer.Argument(metavar="ID")],
+    reason: Annotated[str, typer.Option(help="Why it is stale.")],
+    until: Annotated[str, typer.Option(metavar="DATE", help="When it comes back, such as 2027-03-01.")],
+    suite: WhichSuite = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set a stale case aside. Every run, gate and report says so."""
+    from monitor.workflows.curation import quarantine
+
+    path = quarantine(*_suite(suite), case, reason, until)
+    console.say(
+        {"path": path},
+        as_json,
+        f'"{case}" is set aside until {until}. To end that early, delete its line in {shown(path)}.',
+    )
+
+
+def perturb(
+    suite: Suite,
+    kind: Annotated[
+        list[str] | None, typer.Option(help="typos, order or paraphrase. The default is the first two.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model that paraphrases.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add linked variants of each case. `show` then gives the gap in their scores."""
+    from monitor.workflows.perturbing import perturb
+
+    path, made = console.wait_for(perturb(*_suite(suite), kind or ["typos", "order"], model))
+    console.say({"path": path, "variants": made}, as_json, f"Added {made} variants to {shown(path)}.")
+
+
+def seal(
+    file: Annotated[Path, typer.Argument(help="A gold set; or a sealed one, to get it back.")], as_json: AsJson = False
+) -> None:
+    """Encrypt a hold-out set under GOLDWATCH_SEAL_KEY, so that it can be committed."""
+    from monitor.gold import sealing
+    from monitor.gold.text import read_bytes
+    from monitor.workspace.config import Workspace
+
+    Workspace.load()  # for the key in .env
+    is_sealed = file.suffix == sealing.SUFFIX
+    target = file.with_suffix("") if is_sealed else file.with_name(file.name + sealing.SUFFIX)
+    if is_sealed and target.exists():
+        raise InputError(f"{target} exists already. Move it away first.")
+    content = read_bytes(file)
+    target.write_bytes(content if is_sealed else sealing.sealed(target, content))
+    advice = "" if is_sealed else f" Name it as the suite's gold_set, and keep {file} out of git."
+    console.say({"path": target.resolve()}, as_json, f"Wrote {target}.{advice}")
+
+
+def import_autolabel(
+    config: Annotated[Path, typer.Argument(help="An autolabel config.")],
+    gold_set: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Its labelled data, relative to monitor.yaml.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add the matching model, pipeline and suite to monitor.yaml."""
+    from monitor.workspace.autolabel import import_autolabel
+    from monitor.workspace.config import Workspace
+
+    name, lacking = import_autolabel(Workspace.load(), config.resolve(), gold_set)
+    todo = f" Put these in place: {', '.join(lacking)}." * bool(lacking)
+    console.say(
+        {"name": name, "missing_files": lacking}, as_json, f'Added the model, pipeline and suite "{name}".{todo}'
+    )

@@ -1,0 +1,39 @@
+"""The JSON Lines files that goldwatch keeps beside a gold set. The gold set's own file is never rewritten."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from monitor.errors import InputError, shown
+from monitor.gold import json_files, sealing
+from monitor.gold.rows import Row, from_objects
+
+Kind = Literal["added", "variants", "drafts", "quarantine"]
+
+
+def path_of(gold_set: Path, kind: Kind) -> Path:
+    return gold_set.with_name(f"{Path(gold_set.name.removesuffix(sealing.SUFFIX)).stem}.{kind}.jsonl")
+
+
+def read(gold_set: Path, kind: Kind) -> list[Row]:
+    path = path_of(gold_set, kind)
+    return from_objects(json_files.documents(path)).rows if path.exists() else []
+
+
+def write(gold_set: Path, kind: Kind, rows: Iterable[Mapping[str, Any]]) -> Path:
+    if gold_set.suffix == sealing.SUFFIX and kind != "quarantine":
+        raise InputError(
+            f"{shown(gold_set)} is sealed, and this would leave cases beside it in plain text. Unseal it first."
+        )
+    path = path_of(gold_set, kind)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".part")
+    draft.write_text(
+        "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8", errors="replace"
+    )
+    return draft.replace(path)
+
+
+def extend(gold_set: Path, kind: Kind, rows: Iterable[Mapping[str, Any]]) -> Path:
+    return write(gold_set, kind, [*(row.cells for row in read(gold_set, kind)), *rows])

@@ -1,0 +1,68 @@
+"""The user's own metric."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import ValidationInfo, model_validator
+
+from monitor import user_code
+from monitor.errors import InputError
+from monitor.records import Case, ScoreKind, digest, finite
+from monitor.scoring.metrics.metric import Measurement, Metric, Reading
+
+
+class OwnMetric(Metric):
+    """`function(case, answer)` returns a number, True or False, or None for unscored. Editing it makes a new scorer."""
+
+    needs_expected: ClassVar[bool] = False
+
+    function: user_code.FunctionName
+    scores: Literal["rate", "share", "amount"] = "share"
+    better: Literal["higher", "lower"] = "higher"
+
+    _root: Path = Path()
+
+    @model_validator(mode="after")
+    def _in_workspace(self, info: ValidationInfo) -> Self:
+        self._root = (info.context or {}).get("root", Path())
+        return self
+
+    def nature(self) -> tuple[ScoreKind, bool]:
+        return self.scores, self.better == "higher"
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        self._function()
+
+    def identity(self) -> dict[str, Any]:
+        with contextlib.suppress(OSError, TypeError):
+            return super().identity() | {"source": digest(inspect.getsource(self._function()))}
+        return super().identity()
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        try:
+            given = self._function()(case, reading.text or "")
+        except Exception as error:
+            return Measurement(None, user_code.described(error))
+        if given is None:
+            return Measurement(None, "the function returned None")
+        value = finite(given)
+        if (
+            value is None
+            or value < 0
+            or (self.scores != "amount" and value > 1)
+            or (self.scores == "rate" and 0 < value < 1)
+        ):
+            raise InputError(
+                f"{case.place}: {self.function} returned {given!r}, which is no {self.scores}. Mend it, or its scores option."
+            )
+        return Measurement(value)
+
+    def _function(self) -> Callable[..., Any]:
+        return _found(self.function, self._root)
+
+
+_found = functools.cache(user_code.find)

@@ -1,0 +1,119 @@
+"""Further metrics for answers in free text."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import regex
+
+from monitor.gold.dialects import ASSERTIONS
+from monitor.records import Case, ScoreKind, as_text
+from monitor.retrieval.embedders import DEFAULT_ONNX, OnnxEmbedder
+from monitor.scoring.extraction import Regex, matches
+from monitor.scoring.metrics.metric import Measurement, Metric, Reading
+from monitor.scoring.metrics.overlap import UNSPACED, abstention
+from monitor.settings import ModelSource
+
+
+class Contains(Metric):
+    """An accepted answer stands in the answer as whole words, in any letter case: 5 is not in 35, 5.5 or −5."""
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        text = " ".join((reading.text or "").casefold().split())
+        return abstention(case, reading) or Measurement(
+            float(any(_stands_in(text, wanted) for wanted in case.alternatives))
+        )
+
+
+def _stands_in(text: str, wanted: str) -> bool:
+    words = regex.escape(" ".join(wanted.casefold().split()))
+    edges = rf"(?<![^\W{UNSPACED}]|\d[.,](?=\d)|(?<!\w)[-−](?=\d)){words}(?![^\W{UNSPACED}]|(?<=\d)[.,]\d)"
+    return bool(words) and regex.search(words if regex.search(f"[{UNSPACED}]", wanted) else edges, text) is not None
+
+
+class MatchesRegex(Metric):
+    """Without a `pattern`, each case's expected answers are the patterns."""
+
+    pattern: Regex | None = None
+    ignore_case: bool = False
+
+    def problem(self, case: Case) -> str | None:
+        try:
+            for pattern in () if self.pattern else case.alternatives:
+                regex.compile(pattern)
+        except regex.error as error:
+            return f'"expected" is not a regular expression ({error}). Mend it'
+        return None if self.pattern else super().problem(case)
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        patterns = [self.pattern] if self.pattern else case.alternatives
+        return Measurement(
+            float(reading.text is not None and any(matches(each, reading.text, self.ignore_case) for each in patterns))
+        )
+
+
+class EmbeddingSimilarity(Metric):
+    """The cosine to the nearest accepted answer, from 0. It is blind to a wrong number or a "not"."""
+
+    kind: ClassVar[ScoreKind] = "share"
+
+    onnx: ModelSource = DEFAULT_ONNX
+
+    _embedder: OnnxEmbedder | None = None
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        if not reading.text:
+            return Measurement(0.0)
+        self._embedder = self._embedder or OnnxEmbedder(self.onnx)
+        given, *wanted = np.array(self._embedder.vectors([reading.text, *case.alternatives]))
+        return Measurement(round(float(np.clip(np.max(wanted @ given), 0, 1)), 6))
+
+
+class Assertions(Metric):
+    """Whether all of a promptfoo test's plain assertions hold. A test with none is unscored."""
+
+    needs_expected: ClassVar[bool] = False
+
+    def problem(self, case: Case) -> str | None:
+        given = case.fields.get("assertions")
+        try:
+            for each in given or ():
+                _holds(each, "")
+        except (regex.error, KeyError, TypeError) as error:
+            return f"an assertion is broken ({error}). Mend it"
+        return None if isinstance(given, list) else "it has no assertions. Use a promptfoo file"
+
+    def measure(self, case: Case, reading: Reading) -> Measurement:
+        given = case.fields["assertions"]
+        failed = next(
+            (each for each in given if _holds(each, reading.text or "") == each["type"].startswith("not-")), None
+        )
+        return (
+            Measurement(float(failed is None), failed and as_text(failed))
+            if given
+            else Measurement(None, "no assertion maps to a metric")
+        )
+
+
+def _holds(assertion: Mapping[str, Any], text: str) -> bool:
+    kind, value = assertion["type"].removeprefix("not-"), assertion["value"]
+    values: Sequence[str] = [as_text(item) for item in (value if isinstance(value, list) else [value])]
+    if kind not in ASSERTIONS:
+        raise KeyError(kind)
+    if kind.startswith("icontains"):
+        text, values = text.lower(), [item.lower() for item in values]
+    if "contains" in kind:
+        return (any if kind.endswith("-any") else all)(item in text for item in values)
+    if kind == "is-json" or isinstance(value, dict):
+        try:
+            return bool(json.loads(text) == value or kind == "is-json")
+        except (ValueError, RecursionError):
+            return False
+    return (
+        bool(matches(values[0], text, False))
+        if kind == "regex"
+        else text.startswith(values[0])
+        if kind == "starts-with"
+        else text == values[0]
+    )

@@ -1,0 +1,27 @@
+"""What is stored for a suite with `store_text: false`: scores and hashes only."""
+
+import re
+
+from monitor.records import digest
+from monitor.store.spool import Entry
+from monitor.store.upkeep import PRUNED
+
+_TEXT = {
+    "answers": ("answer", "contexts", "logprobs", "tool_calls", "conversation"),
+    "scores": ("detail",),
+    "verdicts": ("reasoning",),
+}
+
+
+def without_text(entry: Entry) -> Entry:
+    table, row = entry
+    kept = {name: cell for name, cell in row.items() if name not in _TEXT.get(table, ())}
+    if table == "answers" and row.get("error"):
+        kept["error"] = (
+            status[0] if (status := re.match(r"HTTP \d+", row["error"])) else "no answer"
+        )  # a reply can quote the case
+    elif table == "answers":
+        kept["flags"] = [*row["flags"], PRUNED]
+    elif row.get("parts"):
+        kept["parts"] = {digest(label): part for label, part in row["parts"].items()}
+    return table, kept
