@@ -212,6 +212,15 @@ def _to_paste(workspace: Workspace, choice: Candidate) -> str:
         entry["model"] = f"{copy[:-1]}_for_{base}"
         models[entry["model"]] = models.pop(copy)
     pasted: dict[str, Any] = {**({"models": models} if models else {}), "pipelines": {base: entry}}
-    return yaml.safe_dump(
-        json.loads(json.dumps(without_secrets(pasted))), sort_keys=False, allow_unicode=True, width=1000
+    return yaml.dump(
+        json.loads(json.dumps(without_secrets(pasted))),
+        Dumper=_Readable,
+        sort_keys=False,
+        allow_unicode=True,
+        width=1000,
     )
+
+
+class _Readable(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)

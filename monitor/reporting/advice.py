@@ -36,6 +36,7 @@ def decision(found: Recommendation) -> str:
         )
     text += f" At {volume} that saves {wording.money(saving.usd)} a month, or {saving.share or 0:.0%}, against {present.pipeline}."
     if saving.machine_hours:
+        text += " That rests on measured time, which moves with the machine's load."
         text += f" If its machine is paid for anyway, what you gain is {saving.machine_hours:,.1f} hours of it a month, not money."
     return text
 

@@ -56,8 +56,8 @@ class Curve:
 
     def labels_needed(self, precision: float) -> int | None:
         """About how many labelled answers in all would certify some point, if more were like these. None if none would."""
-        rates = self.right / self.accepted
-        hopeful = np.flatnonzero((rates > precision) & (self.accepted >= min(10, self.accepted[-1])))
+        rates = self.right / (self.accepted + 1)  # the best of many points flatters itself, most where it is small
+        hopeful = np.flatnonzero((rates > precision) & (self.accepted >= min(30, self.accepted[-1])))
         level = RISK * _FOR_THE_NARROW_START
         for factor in 1.25 ** np.arange(1, 32):
             if any(

@@ -129,7 +129,7 @@ class Race:
             await self._advance(label, racing.stages(len(self._cases))[:1], tell)
 
         async def finish(label: str) -> None:
-            if label not in self._outcomes and not (racing_on and "pass" in self._outcomes.values()):
+            if label not in self._outcomes and not (racing_on and self._is_beaten(label)):
                 await self._advance(label, racing.stages(len(self._cases)) if racing_on else [len(self._cases)], tell)
 
         try:
@@ -177,6 +177,13 @@ class Race:
         else:
             self._runs[label] = self._noted(run, None)
             self._outcomes[label] = self._verdict(self._runs[label])
+
+    def _is_beaten(self, label: str) -> bool:
+        """A pilot's cost is rough: one that passed may have turned out dearer than the next in line looks."""
+        tried = {each.configuration: each for each in self._tried()}
+        best = min((each.per_label_usd or 0 for each in tried.values() if each.outcome == "pass"), default=None)
+        price = tried[label].per_label_usd
+        return best is not None and (price is None or price >= best)
 
     def _reusable(self, label: str, job: Job) -> Run | None:
         run = self._earlier.get(label)
