@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -103,7 +104,8 @@ class Case:
         """The accepted answers, as text."""
         if self.expected is None:
             return []
-        return [as_text(item) for item in (self.expected if isinstance(self.expected, list) else [self.expected])]
+        items = self.expected if isinstance(self.expected, list) else [self.expected]
+        return [unicodedata.normalize("NFC", as_text(item)) for item in items]
 
 
 @dataclass(frozen=True, slots=True)

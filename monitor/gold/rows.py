@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +39,8 @@ def plain_name(column: str) -> str:
 
 
 def cell_text(value: Any) -> str:
-    return "" if value is None else as_text(value).replace("\r\n", "\n").strip()
+    """A Mac may save é as two characters, which would make it another case."""
+    return "" if value is None else unicodedata.normalize("NFC", as_text(value)).replace("\r\n", "\n").strip()
 
 
 def cell_list(value: Any) -> list[Any] | None:

@@ -1,6 +1,7 @@
 """From an answer's raw text to the part that is scored."""
 
 import re
+import unicodedata
 from typing import Annotated, Literal
 
 import regex
@@ -40,7 +41,7 @@ class Extract(Settings):
 
 
 def label_in(raw: str, extract: Extract | None) -> str | None:
-    text = without_fences(without_reasoning(raw))
+    text = unicodedata.normalize("NFC", without_fences(without_reasoning(raw)))
     return extract.of(text) if extract else text
 
 

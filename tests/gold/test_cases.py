@@ -19,6 +19,7 @@ def read(project, content, name="g.csv", **source):
     [
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
+        PLAIN.replace("é", "e\u0301"),
         PLAIN.encode("utf-16-le"),
         PLAIN.encode("windows-1252"),
         PLAIN.replace("\n", "\r\n").encode(),

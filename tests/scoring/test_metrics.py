@@ -112,3 +112,8 @@ def test_metrics_see_the_extracted_answer_and_the_raw_one_is_kept(project):
     run = scored(project, "exact_match", [("yes", raw), ("yes", "yes")], extract=extract)
     assert (value(run), value(run, "valid_rate"), run["errors"]) == (0.5, 0.5, 0)
     assert (project.case()["answer"], project.case()["extracted"]) == (raw, "YES")
+
+
+def test_an_accent_is_the_same_in_one_character_or_two(project):
+    one, two = "caf\u00e9", "cafe\u0301"
+    assert value(scored(project, "exact_match", [(two, one), ([two], one), (one, two)])) == 1
