@@ -54,6 +54,7 @@ class SeriesWeek:
     incidents: tuple[Incident, ...]
     this_week: WeekCost
     last_week: WeekCost
+    incomplete_runs: int
     set_aside: Mapping[str, str]
     scorer: Scorer = field(repr=False, metadata=PRIVATE)
 
@@ -157,6 +158,7 @@ def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
         tuple(incidents),
         this_week,
         last_week,
+        sum(run.status != "complete" for run in recent if run.started_at > end - WEEK),
         recent[-1].options.get("set_aside", {}) if recent else {},
         scorer,
     )

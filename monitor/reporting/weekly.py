@@ -64,7 +64,11 @@ def decisions(week: Week) -> Iterator[Card]:
             "bad" if is_open else "unsure",
             text,
         )
-    if watched := sum(bool(series.this_week.runs) for series in week.series) if not fallen else 0:
+    for series in (series for series in week.series if series.incomplete_runs):
+        text = f"{series.incomplete_runs} of {wording.count(series.this_week.runs, 'run')} lacked too many answers or verdicts."
+        yield Card(f"{series.suite}/{series.pipeline} was not fully measured", "unsure", text)
+    watched = sum(series.this_week.runs > series.incomplete_runs and len(series.trend) > 1 for series in week.series)
+    if watched and not fallen:
         yield Card(
             "No incidents", "good", f"No drop was found in {wording.count(watched, 'series', 'series')} this week."
         )
@@ -75,7 +79,7 @@ def decisions(week: Week) -> Iterator[Card]:
             if saves and found.saving
             else "Cost"
             if found.choice
-            else "Nothing passes"
+            else "No recommendation"
         )
         yield Card(label, "good" if found.choice else "unsure", advice.decision(found))
 

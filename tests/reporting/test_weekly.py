@@ -55,3 +55,12 @@ def test_a_week_with_no_runs_says_so_and_a_bot_uploads_the_report(project, slack
     project("schedule", "run", "weekly")
     [saved] = (project.root / "reports").glob("*.html")
     assert "No runs this week" in str(slack.messages) and slack.uploads == [saved.read_bytes()]
+
+
+def test_a_week_of_failed_runs_is_not_called_free_of_incidents(project, service):
+    project.suite(5)
+    service.extra = lambda number: (400, "no")
+    project.run(code=4), project.run(code=4)
+    shown = project("report").out
+    assert "2 of 2 runs lacked too many answers" in shown and "No incidents" not in shown
+    assert project("compare", "s/p~1", "s/p").out.startswith("UNKNOWN")

@@ -50,7 +50,9 @@ def flips(page: Page, listed: Iterable[Flip]) -> None:
 
 
 def _direction(scorer: Scorer, change: Change) -> tuple[str, str]:
-    if change.delta is None or change.p_value is None or change.p_value >= 0.05:
+    if change.delta is None or change.p_value is None:
+        return "UNKNOWN", "unsure"
+    if change.p_value >= 0.05:
         return "NO CLEAR CHANGE", ""
     return ("BETTER", "good") if (change.delta > 0) == scorer.higher_is_better else ("WORSE", "bad")
 
