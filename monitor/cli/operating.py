@@ -67,7 +67,9 @@ def run_schedule(
 
     def write(page: Page, _: object) -> None:
         page.decision(
-            job.outcome.upper(), "good" if job.outcome == "ok" else "bad", f"{name}: {job.detail or job.run_id}"
+            job.outcome.upper(),
+            "good" if job.outcome == "ok" else "bad",
+            f"{name}: {job.detail or job.run_id or schedules[name].task}",
         )
         if found:
             terminal.drift(page, found)

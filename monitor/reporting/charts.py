@@ -140,7 +140,7 @@ def coverage(found: Threshold) -> str:
         left, top = x(found.coverage), y(found.precision.value or 0)
         parts += [
             f'<circle cx="{left}" cy="{top}" r="5" fill="{_GOOD}"/>',
-            _text(left, top - 10, f"from {found.threshold:.3g}", "end", _INK),
+            _text(left - 8, top + 18, f"from {found.threshold:.3g}", "end", _INK),
         ]
     parts += [_text(x(quarter / 4), _BOTTOM + 20, f"{quarter / 4:.0%}", "middle") for quarter in range(5)]
     parts.append(
