@@ -207,6 +207,11 @@ class Failure:
 Outcome = Answer | Failure
 
 
+def spent_on(outcome: Outcome) -> float | None:
+    """An answer's unknown cost is unknown. A failure's is taken for nothing: errors aren't billed."""
+    return outcome.cost if isinstance(outcome, Answer) else outcome.cost or 0
+
+
 @dataclass(frozen=True, slots=True)
 class Scorer:
     """A metric or a judge, as a run used it. Only scores with the same fingerprint are ever compared."""

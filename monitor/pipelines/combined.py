@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from monitor.errors import CallError
 from monitor.pipelines.confidence import Answering, same_label
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
-from monitor.records import REVIEW, Answer, Case, Failure, Outcome, digest, total
+from monitor.records import REVIEW, Answer, Case, Failure, Outcome, digest, spent_on, total
 from monitor.settings import Settings
 
 
@@ -91,7 +91,7 @@ class EnsembleSettings(PipelineSettings):
 
 def _together(chosen: Outcome, outcomes: Sequence[Outcome], *, in_turn: bool) -> Answer:
     """The chosen answer, with what they all cost and took."""
-    cost = total(each.cost if isinstance(each, Answer) else each.cost or 0 for each in outcomes)
+    cost = total(map(spent_on, outcomes))
     if isinstance(chosen, Failure):
         raise CallError(chosen.error, cost=cost)
 

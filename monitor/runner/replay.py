@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count, product
 
 from monitor.pipelines.pipeline import Pipeline
-from monitor.records import Answer, Case, Failure, Outcome, Run, Verdict
+from monitor.records import Answer, Case, Failure, Outcome, Run, Verdict, spent_on
 from monitor.runner.budget import Budget
 from monitor.runner.metering import Stopwatch
 from monitor.runner.recorder import Recorder
@@ -109,7 +109,7 @@ class Replay:
         if self.held is not None:
             self.held.setdefault(recorder.run.id, {})[case.id, repeat] = outcome
         if self.pipeline.live:
-            self.budget.spend(outcome.cost if isinstance(outcome, Answer) else outcome.cost or 0)
+            self.budget.spend(spent_on(outcome))
         return outcome
 
     def _stored(self, run: Run) -> Mapping[tuple[str, int], Outcome]:

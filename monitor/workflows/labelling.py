@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.gold.cases import read_gold_set
 from monitor.gold.table import Source
-from monitor.records import REVIEW, Answer, Case, Failure, digest, total
+from monitor.records import REVIEW, Case, Failure, digest, spent_on, total
 from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress
 from monitor.runner.workers import for_each
@@ -48,7 +48,7 @@ async def label(
             async def ask(case: Case) -> None:
                 async with budget.admission():
                     outcome = await pipeline.ask(case)
-                    budget.spend(outcome.cost if isinstance(outcome, Answer) else outcome.cost or 0)
+                    budget.spend(spent_on(outcome))
                 if isinstance(outcome, Failure):
                     done[case.hash] = Produced(job, case.hash, None, None, outcome.cost or 0, False, outcome.error)
                 else:
