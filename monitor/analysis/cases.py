@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis.figures import Panel
+from monitor.analysis.figures import Mask, Panel
 from monitor.errors import InputError, suggestion
 from monitor.records import (
     BOTH,
@@ -18,6 +18,7 @@ from monitor.records import (
     Message,
     Outcome,
     Passage,
+    Roster,
     Run,
     Score,
     ToolCall,
@@ -61,20 +62,34 @@ class CaseResult:
         return min(grades, key=lambda grade: grade.value or 0).reasoning if grades else self.error
 
 
-@in_one_read
 def case_results(store: Database, run: Run, ids: Sequence[str]) -> list[CaseResult]:
     """In the order of `ids`, each with its repeats."""
-    cases, outcomes, scores = (
-        runs.cases(store, run, ids),
-        results.outcomes(store, run, ids),
-        results.scores(store, run, ids),
+    return results_by_run(store, [run], ids)[run.id]
+
+
+@in_one_read
+def results_by_run(store: Database, chosen: Sequence[Run], ids: Sequence[str]) -> dict[str, list[CaseResult]]:
+    cases = {name: runs.cases(store, run, ids) for name, run in {run.gold_set: run for run in chosen}.items()}
+    outcomes, scores = results.outcomes_of(store, chosen, ids), results.scores(store, chosen, ids)
+    return {
+        run.id: [
+            _result(cases[run.gold_set][case_id], repeat, outcome, scores.get((run.id, case_id, repeat), []))
+            for case_id in ids
+            for repeat in range(run.repeats)
+            if (outcome := outcomes.get((run.id, case_id, repeat)))
+        ]
+        for run in chosen
+    }
+
+
+def matching(store: Database, run: Run, roster: Roster, tag: str | None, text: str | None) -> Mask:
+    """Which of the run's cases have this tag and hold this text."""
+    holding = results.ids_holding(store, run, text) if text else set(roster.ids)
+    kept = (
+        case_id in holding and (tag is None or tag in tags)
+        for case_id, tags in zip(roster.ids, roster.tags, strict=True)
     )
-    return [
-        _result(cases[case_id], repeat, outcomes[case_id, repeat], scores.get((case_id, repeat), []))
-        for case_id in ids
-        for repeat in range(run.repeats)
-        if (case_id, repeat) in outcomes
-    ]
+    return np.fromiter(kept, dtype=bool)
 
 
 def one_case(store: Database, run: Run, case_id: str) -> list[CaseResult]:

@@ -2,17 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 
-from monitor.analysis.cases import CaseResult, case_results
+from monitor.analysis.cases import CaseResult, case_results, matching
 from monitor.analysis.differences import Difference, differences
-from monitor.analysis.figures import Change, Panel, change, improvements, tag_masks
+from monitor.analysis.figures import Change, Panel, among, change, improvements, tag_masks
 from monitor.errors import InputError, suggestion
-from monitor.records import OPERATIONAL, PRIVATE, Roster, Run, Scorer
+from monitor.records import OPERATIONAL, PRIVATE, Roster, Run, Scorer, finite
 from monitor.stats.intervals import units_of
 from monitor.store import runs
 from monitor.store.database import Database, in_one_read
+
+Way = Literal["worse", "unscored", "better", "same"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """One case in two runs. With repeats, the scores are means and the results are the clearest pair."""
+
+    way: Way
+    score_before: float | None
+    score_after: float | None
+    before: CaseResult | None
+    after: CaseResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +89,7 @@ def compare(
     """A side of several runs, such as a baseline, is averaged per case. Its last run gives the example answers."""
     before, after = earlier[-1], later[-1]
     old, new = runs.roster(store, before), runs.roster(store, after)
-    paired = np.isin(new.keys, old.keys)
+    paired = among(new.keys, old.keys)
     if not paired.any():
         raise InputError(
             f"Runs {before.id} and {after.id} have no case in common. Compare runs of one gold set; "
@@ -85,11 +100,7 @@ def compare(
         raise InputError(f'The two runs don\'t share a metric "{metric}". {suggestion(metric, scorers)}')
     metric = metric or next(iter(scorers))
     units = units_of(new.groups)
-
-    def side(chosen: Sequence[Run], scorer: Scorer) -> Panel:
-        return Panel.load(store, chosen, scorer, new.keys).merged().only(paired)
-
-    panels = {name: side(earlier, scorer).above(side(later, scorer)) for name, scorer in scorers.items()}
+    panels = {name: _two_rows(store, earlier, later, scorer, new.keys).only(paired) for name, scorer in scorers.items()}
     focus = panels[metric]
     gains = np.nan_to_num(improvements(focus))
     order = np.argsort(gains, kind="stable")
@@ -116,9 +127,26 @@ def compare(
 
 
 def flips(store: Database, before: Run | None, after: Run, panel: Panel, chosen: Mapping[int, str]) -> tuple[Flip, ...]:
+    return tuple(
+        Flip(
+            pair.after.id,
+            pair.after.input,
+            pair.after.expected,
+            pair.after.tags,
+            pair.score_before or 0.0,
+            pair.score_after or 0.0,
+            pair.before.answer if pair.before else None,
+            pair.after.answer,
+            pair.after.why(panel.scorer.name),
+        )
+        for pair in pairs(store, before, after, panel, chosen)
+    )
+
+
+def pairs(store: Database, before: Run | None, after: Run, panel: Panel, chosen: Mapping[int, str]) -> tuple[Pair, ...]:
     """The chosen cases, given as their column in the panel and their key. The panel's rows are before and after."""
     earlier, later = (_results_by_key(store, run, list(chosen.values())) for run in (before, after))
-    name = panel.scorer.name
+    name, gains = panel.scorer.name, improvements(panel)
 
     def extreme(repeats: list[CaseResult], sign: float) -> CaseResult:
         scored = [result for result in repeats if name in result.scores and result.scores[name].value is not None]
@@ -127,11 +155,43 @@ def flips(store: Database, before: Run | None, after: Run, panel: Panel, chosen:
     found = []
     for column, key in chosen.items():
         if later.get(key):
-            was, is_now = float(panel.values[0, column]), float(panel.values[-1, column])
-            old = extreme(earlier[key], was - is_now).answer if earlier.get(key) else None
-            new = extreme(later[key], is_now - was)
-            found.append(Flip(new.id, new.input, new.expected, new.tags, was, is_now, old, new.answer, new.why(name)))
+            was, is_now, gain = finite(panel.values[0, column]), finite(panel.values[-1, column]), finite(gains[column])
+            rise = (is_now or 0) - (was or 0)
+            way: Way = "unscored" if gain is None else "worse" if gain < 0 else "better" if gain > 0 else "same"
+            old = extreme(earlier[key], -rise) if earlier.get(key) else None
+            found.append(Pair(way, was, is_now, old, extreme(later[key], rise)))
     return tuple(found)
+
+
+@in_one_read
+def lined_up(
+    store: Database,
+    earlier: Sequence[Run],
+    later: Sequence[Run],
+    scorer: Scorer,
+    *,
+    tag: str | None,
+    text: str | None,
+    way: Way | None,
+) -> tuple[Panel, list[tuple[int, str]]]:
+    """For `pairs`, the paired cases that fit: the worse first, then the unscored, the better and the rest."""
+    before, after = earlier[-1], later[-1]
+    old, new = runs.roster(store, before), runs.roster(store, after)
+    panel = _two_rows(store, earlier, later, scorer, new.keys)
+    # The text may be in either run's answer.
+    in_old = among(new.keys, compress(old.keys, matching(store, before, old, None, text)))
+    kept = matching(store, after, new, tag, None) & (in_old | matching(store, after, new, None, text))
+    gains = improvements(panel)
+    ways = {"worse": gains < 0, "unscored": np.isnan(gains), "better": gains > 0, "same": gains == 0}
+    order = np.lexsort((-np.abs(np.nan_to_num(gains)), np.argmax(list(ways.values()), axis=0)))
+    kept &= among(new.keys, old.keys) & (ways[way] if way else True)
+    return panel, [(i, new.keys[i]) for i in order[kept[order]].tolist()]
+
+
+def _two_rows(
+    store: Database, earlier: Sequence[Run], later: Sequence[Run], scorer: Scorer, keys: Sequence[str]
+) -> Panel:
+    return Panel.load(store, earlier, scorer, keys).merged().above(Panel.load(store, later, scorer, keys).merged())
 
 
 def _results_by_key(store: Database, run: Run | None, keys: Sequence[str]) -> dict[str, list[CaseResult]]:

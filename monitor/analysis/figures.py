@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -160,6 +160,10 @@ class Panel:
         if not self.scorer.is_fraction:
             return None
         return self.parts.leverage(int(self.scored.sum())) if self.parts else 1.0
+
+
+def among(keys: Sequence[str], others: Iterable[str]) -> Mask:
+    return np.fromiter(map(set(others).__contains__, keys), dtype=bool, count=len(keys))
 
 
 def tag_masks(roster: Roster) -> dict[str, Mask]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -17,7 +17,7 @@ from monitor.errors import InputError
 from monitor.gold.cases import read_gold_set
 from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Roster, Run, Scorer
 from monitor.stats.drift import Ending, Episode, Rule
-from monitor.stats.own_history import drop_p, holm
+from monitor.stats.own_history import case_medians, drop_p, holm
 from monitor.store import runs
 from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
@@ -71,6 +71,7 @@ class Incident:
     reference_runs: tuple[str, ...]
     runs: tuple[str, ...]
     steady_runs: tuple[str, ...] = field(metadata=PRIVATE)  # the last of them, at the level where it stands now
+    clearest_run: str = field(metadata=PRIVATE)  # in which the leading metric's fall was certain
 
     @property
     def last_good(self) -> str | None:
@@ -248,6 +249,7 @@ def _incident(series: Series, tracks: Sequence[Track], group: list[_Spell]) -> I
         reference_runs=tuple(track.runs[row].id for row in episode.reference),
         runs=tuple(run.id for run in series.runs if run.id in affected),
         steady_runs=tuple(shortest),
+        clearest_run=after.id,
     )
 
 
@@ -263,6 +265,11 @@ def _fall(spell: _Spell) -> Fall:
     track, episode = spell.track, spell.episode
     panel = _before_and_after(track, episode)
     paired = change(panel, track.units) if episode.reference else None
+    if paired and len(episode.reference) > 2:
+        # Against its mean, every case that once failed by chance would count as better.
+        usual = case_medians(track.panel.values[episode.reference])
+        gains = improvements(Panel(track.scorer, np.vstack([usual, panel.values[1]])))
+        paired = replace(paired, worse=int((gains < 0).sum()), better=int((gains > 0).sum()))
     after = paired.after if paired and paired.n else panel.rows([1]).figure()
     latest = track.panel.rows(
         [min(len(track.runs) - 1, episode.runs[-1] if episode.closed is None else episode.closed)]

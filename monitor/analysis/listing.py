@@ -1,9 +1,10 @@
 """The list of runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from monitor.records import Purpose, Status
+from monitor.records import Purpose, Run, Status
 from monitor.store import results, runs
 from monitor.store.database import Database
 
@@ -34,9 +35,12 @@ def list_runs(store: Database, suite: str | None, pipeline: str | None, limit: i
         suite, _, named = suite.partition("/")
         pipeline = named or None
     found = runs.listing(store, suite, pipeline)
-    newest = found[::-1][:limit]
-    tallies = results.tallies(store, newest)
-    listed = (
+    return Listing(listed(store, found[::-1][:limit]), len(found))
+
+
+def listed(store: Database, chosen: Sequence[Run]) -> tuple[Listed, ...]:
+    tallies = results.tallies(store, chosen)
+    return tuple(
         Listed(
             run.id,
             run.suite,
@@ -50,6 +54,5 @@ def list_runs(store: Database, suite: str | None, pipeline: str | None, limit: i
             tallies[run.id].errors,
             tallies[run.id].pipeline_usd,
         )
-        for run in newest
+        for run in chosen
     )
-    return Listing(tuple(listed), len(found))

@@ -1,10 +1,11 @@
 """Every series' incidents, worked out again only when something that they depend on has changed."""
 
 import threading
-from typing import Any
+from typing import Any, get_args
 
 from monitor.analysis import incidents
 from monitor.analysis.incidents import Drift
+from monitor.gold import sidecars
 from monitor.store import baselines, operations
 from monitor.workspace.config import Workspace
 
@@ -18,9 +19,12 @@ class Watchlist:
         self.faults: dict[str, Exception] = {}
 
     def drifts(self, workspace: Workspace) -> dict[str, Drift]:
-        """By "suite/pipeline", for the series whose suite and pipeline are still configured."""
+        """By "suite/pipeline", for the series whose suite and pipeline are still configured.
+
+        Call it outside any read of the store: while one thread waits here, the one at work could wait for a writer.
+        """
         with self._lock:
-            known, self.faults = {}, {}
+            known, faults = {}, {}
             for name, revision in sorted(operations.revision(workspace.store).items()):
                 suite, pipeline = name.split("/")
                 if suite in workspace.names("suites") and pipeline in workspace.names("pipelines"):
@@ -29,13 +33,14 @@ class Watchlist:
                     except Exception as error:
                         if not self._tolerant:
                             raise
-                        self.faults[name] = error
-            self._known = known
+                        faults[name] = error
+            self._known, self.faults = known, faults
             return {name: found for name, (_, found) in known.items()}
 
     def _refreshed(self, workspace: Workspace, suite: str, pipeline: str, revision: Any) -> tuple[Any, Drift]:
         settings = workspace.suite(suite).settings
         gold, marks = settings.gold_set.path, baselines.marks(workspace.store, suite, pipeline)
-        state = revision, settings, gold.exists() and gold.stat().st_mtime_ns, len(marks)
+        files = [gold, *(sidecars.path_of(gold, kind) for kind in get_args(sidecars.Kind))]
+        state = revision, settings, [path.exists() and path.stat().st_mtime_ns for path in files], len(marks)
         earlier = self._known.get(f"{suite}/{pipeline}")
         return earlier if earlier and earlier[0] == state else (state, incidents.drift(workspace, suite, pipeline))

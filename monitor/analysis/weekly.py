@@ -7,13 +7,12 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from monitor.analysis.costs import RunCost, costs, ratio
-from monitor.analysis.figures import Estimate, Panel, estimate
 from monitor.analysis.incidents import Drift, Incident
 from monitor.analysis.recommendation import Recommendation, Wishes, recommend
+from monitor.analysis.trends import Point, trend
 from monitor.analysis.watchlist import Watchlist
 from monitor.errors import InputError
 from monitor.records import PRIVATE, Run, Scorer, total
-from monitor.stats.intervals import units_of
 from monitor.store import labels, results, runs
 from monitor.store.database import Database, in_one_read
 from monitor.store.results import JudgeRecord
@@ -23,13 +22,6 @@ WEEK = timedelta(days=7)
 
 _TREND = 4 * WEEK
 _MOST_POINTS = 120
-
-
-@dataclass(frozen=True, slots=True)
-class Point:
-    run_id: str
-    at: datetime
-    estimate: Estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,20 +116,6 @@ def week(workspace: Workspace, end: datetime) -> Week:
     )
 
 
-def trend(store: Database, chosen: Sequence[Run], scorer: Scorer) -> tuple[Point, ...]:
-    """Of the runs that this scorer scored, each on its own cases."""
-    points = []
-    for gold_set in {run.gold_set for run in chosen}:
-        alike = [run for run in chosen if run.gold_set == gold_set and run.has(scorer)]
-        if alike:
-            roster = runs.roster(store, alike[0])
-            panel, units = Panel.load(store, alike, scorer, roster.keys), units_of(roster.groups)
-            points += [
-                Point(run.id, run.started_at, estimate(panel.rows([row]), units)) for row, run in enumerate(alike)
-            ]
-    return tuple(sorted(points, key=lambda point: point.at))
-
-
 def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
     recent = [run for run in runs.series(store, found.suite, found.pipeline) if end - _TREND < run.started_at <= end]
     scorer = next(iter(found.scorers.values()))
@@ -154,7 +132,7 @@ def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
         found.suite,
         found.pipeline,
         scorer.name,
-        trend(store, shown, scorer),
+        trend(store, [run for run in shown if run.has(scorer)], scorer),
         tuple(incidents),
         this_week,
         last_week,

@@ -51,24 +51,23 @@ def generate(
 
 def review(suite: WhichSuite = None) -> None:
     """Accept, edit or reject drafted cases, one by one."""
-    from monitor.gold import sidecars
     from monitor.reporting.terminal.page import Page
-    from monitor.workflows.drafting import settle
+    from monitor.workflows.drafting import settle, waiting
 
     workspace, name = _suite(suite)
-    path, page = workspace.suite(name).settings.gold_set.path, Page()
-    for draft in (row.cells for row in sidecars.read(path, "drafts")):
+    page = Page()
+    for draft in waiting(workspace, name):
         page.heading(draft["source"])
         page.labelled((key, draft[key]) for key in ("passage", "input", "expected"))
         while (choice := typer.prompt("(a)ccept, (e)dit, (r)eject, (s)kip or (q)uit").lower()[:1]) not in "aersq":
             pass
         if choice == "q":
             break
-        if choice == "e":
-            draft |= {key: typer.prompt(key, draft[key], show_default=False) for key in ("input", "expected")}
+        edited = ("input", "expected") if choice == "e" else ()
+        edits = {key: typer.prompt(key, draft[key], show_default=False) for key in edited}
         if choice in ("a", "e", "r"):
-            settle(path, draft, accepted=choice != "r")
-    page.line(f"Drafts left: {len(sidecars.read(path, 'drafts'))}.")
+            settle(workspace, name, str(draft["id"]), None if choice == "r" else edits)
+    page.line(f"Drafts left: {len(waiting(workspace, name))}.")
 
 
 def lint(suite: Suite, as_json: AsJson = False) -> None:

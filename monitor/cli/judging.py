@@ -21,6 +21,9 @@ def calibrate(
         float, typer.Option(min=0, max=1, help="What the cheapest judge must reach, with confidence.")
     ] = 0.6,
     ask_twice: Annotated[int, typer.Option(min=0, help="How many answers to judge again, for self-consistency.")] = 20,
+    picked: Annotated[
+        bool, typer.Option("--picked", help="Use the stored labels on picked answers, not the random ones.")
+    ] = False,
     max_cost: MaxCost = None,
     as_json: AsJson = False,
 ) -> None:
@@ -32,7 +35,14 @@ def calibrate(
 
     source = console.source(labels, column) if labels else None
     work = calibrate(
-        Workspace.load(), rubric, source, model or [], min_kappa=min_kappa, asked_twice=ask_twice, max_cost=max_cost
+        Workspace.load(),
+        rubric,
+        source,
+        model or [],
+        min_kappa=min_kappa,
+        asked_twice=ask_twice,
+        max_cost=max_cost,
+        picked=picked,
     )
     found = console.wait_for(work)
     lead = next((judge for judge in found.judges if judge.model == found.choice), found.judges[0])

@@ -10,7 +10,20 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli import alerting, data, gating, gold, judging, operating, reading, running, saving, setup, watching
+from monitor.cli import (
+    alerting,
+    browsing,
+    data,
+    gating,
+    gold,
+    judging,
+    operating,
+    reading,
+    running,
+    saving,
+    setup,
+    watching,
+)
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
@@ -46,6 +59,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "gold perturb": gold.perturb,
     "gold seal": gold.seal,
     "import autolabel": gold.import_autolabel,
+    "serve": browsing.serve,
+    "publish": browsing.publish,
     "daemon": operating.daemon,
     "status": operating.status,
     "schedule list": operating.list_schedules,

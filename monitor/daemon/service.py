@@ -19,6 +19,9 @@ from monitor.errors import CallError, GoldwatchError, InputError, excerpt
 from monitor.records import now
 from monitor.reporting import alerts
 from monitor.store import spool
+from monitor.web.listener import listening
+from monitor.web.server import serving
+from monitor.web.site import Site
 from monitor.workspace.config import Workspace
 
 _TICK = 0.5
@@ -151,7 +154,7 @@ def loaded(root: Path | None) -> Workspace:
     return workspace
 
 
-def serve(port: int | None) -> None:
+def serve(port: int | None, *, dashboard: bool) -> None:
     workspace = loaded(None)
     with locks.trying(workspace.state / DAEMON_LOCK, patience=1) as alone:
         if not alone:
@@ -162,5 +165,9 @@ def serve(port: int | None) -> None:
         daemon, settings = Daemon(workspace), workspace.daemon()
         if not workspace.alerts().destinations(None):
             log("no_destination", "warning", message="Alerts go to this log alone. Add alerts.slack to monitor.yaml.")
-        with endpoints.listening(daemon, settings.host, port or settings.port):
+        with contextlib.ExitStack() as servers:
+            if port := port or settings.port:
+                servers.enter_context(listening(endpoints.application(daemon), settings.host, port))
+            if dashboard or settings.dashboard:
+                log("dashboard", address=servers.enter_context(serving(Site(workspace, daemon.watchlist))))
             daemon.run()

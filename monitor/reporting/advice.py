@@ -17,7 +17,7 @@ def decision(found: Recommendation) -> str:
         nearest = found.named(found.nearest)
         closest = f" The nearest is {nearest.pipeline}: {standing(found, nearest)}" if nearest else ""
         return f"No configuration passes suite {found.suite} with confidence and at a known price.{closest}"
-    price = f"{_thousand(choice.per_label_usd, choice.cost.is_estimate)} per 1,000 labels"
+    price = f"{thousand(choice.per_label_usd, choice.cost.is_estimate)} per 1,000 labels"
     if choice is present:
         return f"Keep {choice.pipeline} for suite {found.suite}: at {price}, it is the cheapest that passes."
     text = (
@@ -61,11 +61,8 @@ def candidates(found: Recommendation) -> Table:
         [
             str(row),
             each.pipeline + " (current)" * (each.pipeline == found.current),
-            _thousand(each.per_label_usd, each.cost.is_estimate),
-            f"{wording.figure(scorer, each.quality.value)} ({wording.span(scorer, each.quality.low, each.quality.high)}, "
-            f"n={each.quality.n:,})"
-            if each.quality.value is not None
-            else wording.UNKNOWN,
+            thousand(each.per_label_usd, each.cost.is_estimate),
+            wording.estimate(scorer, each.quality),
             wording.duration(each.latency_p95),
             "yes" * (each.pipeline in found.pareto),
             each.reason or standing(found, each),
@@ -128,5 +125,5 @@ def costs(listed: Sequence[RunCost]) -> Table:
     ], rows
 
 
-def _thousand(per_label: float | None, is_estimate: bool) -> str:
+def thousand(per_label: float | None, is_estimate: bool) -> str:
     return wording.UNKNOWN if per_label is None else "about " * is_estimate + wording.money(1000 * per_label)

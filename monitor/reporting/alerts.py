@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from monitor.analysis.incidents import Drift, Incident
 from monitor.errors import excerpt
@@ -66,7 +67,7 @@ def about_incident(kind: Kind, found: Drift, incident: Incident, settings: Alert
         [(label, text) for label, text in lines if text],
         examples if kind == "opened" and settings.examples else [],
         f"goldwatch drift {found.suite} {found.pipeline}",
-        settings.public_url,
+        settings.public_url and _with_incident(settings.public_url, incident),
         data={
             "suite": found.suite,
             "pipeline": found.pipeline,
@@ -79,6 +80,12 @@ def about_incident(kind: Kind, found: Drift, incident: Incident, settings: Alert
             "cause": incident.cause,
         },
     )
+
+
+def _with_incident(url: str, incident: Incident) -> str:
+    """The dashboard's first page leads on to the incident. As a query, it does no harm to any other address."""
+    parts = urlsplit(url)
+    return parts._replace(query="&".join(filter(None, [parts.query, f"incident={incident.id}"]))).geturl()
 
 
 def incident_gone(series: str) -> Alert:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from monitor.analysis.cases import Grade
+from monitor.analysis.comparison import LeftOut
 from monitor.analysis.figures import Change
 from monitor.analysis.incidents import Fall, Incident
 from monitor.analysis.requirements import Check
 from monitor.records import Metering, Scorer, as_text
 from monitor.reporting import wording
+from monitor.stats.drift import RUNS_TO_RECOVER
 
 _MOST_NAMED = 5
 ENDINGS = {
@@ -38,6 +41,36 @@ def change(scorer: Scorer, moved: Change) -> str:
     )
 
 
+def direction(scorer: Scorer, moved: Change) -> tuple[str, str]:
+    """A word and its tone."""
+    if moved.delta is None or moved.p_value is None:
+        return "UNKNOWN", "unsure"
+    if moved.p_value >= 0.05:
+        return "NO CLEAR CHANGE", ""
+    return ("BETTER", "good") if (moved.delta > 0) == scorer.higher_is_better else ("WORSE", "bad")
+
+
+def left_out(found: LeftOut) -> str:
+    counts = ((found.edited, "edited"), (found.only_before, "removed"), (found.only_after, "added"))
+    parts = [f"{wording.count(number, 'case')} {what}" for number, what in counts if number]
+    if found.metrics:
+        parts.append(f"{', '.join(found.metrics)} (not scored alike; see `goldwatch rescore`)")
+    return f". Left out: {'; '.join(parts)}" if parts else ""
+
+
+def grade(scorer: Scorer, given: Grade | None) -> str:
+    return "" if given is None else score(scorer, given.value)
+
+
+def score(scorer: Scorer, value: float | None) -> str:
+    """One case's, or its mean over repeats."""
+    if value is None:
+        return "unscored"
+    if scorer.kind == "rate" and value in (0, 1):
+        return "yes" if value else "no"
+    return f"{value:.3g}" if scorer.is_fraction else wording.figure(scorer, value)
+
+
 def fall(found: Fall) -> str:
     if found.rule == "floor" or found.change is None:
         limit = wording.figure(found.scorer, found.limit)
@@ -65,6 +98,20 @@ def ending(incident: Incident) -> str:
         return "still open"
     who = f" by {incident.accepted_by or 'someone'}: {incident.reason}" if incident.reason else ""
     return f"{ENDINGS[incident.ending]} at {wording.moment(incident.resolved_at)}{who}"
+
+
+def next_steps(suite: str, pipeline: str, incident: Incident) -> list[tuple[str, str]]:
+    """Commands for an open incident, each with what it is for."""
+    series = f"{suite} {pipeline}"
+    cases = (
+        f"compare {incident.last_good} {incident.clearest_run}" if incident.last_good else f"show {incident.id} --cases"
+    )
+    return [
+        ("every case", f"goldwatch {cases}"),
+        ("answer shapes", f"goldwatch drift {series} --answers"),
+        ("after a fix", f"goldwatch run {series}   # it takes at least {RUNS_TO_RECOVER} good runs to close"),
+        ("if it is wanted", f'goldwatch baseline accept {series} --reason "…"'),
+    ]
 
 
 def sensitivity(scorer: Scorer, drop: float | None) -> str:

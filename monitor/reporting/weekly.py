@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from monitor.analysis.trends import Trend
 from monitor.analysis.weekly import JudgeHealth, SeriesWeek, Week
 from monitor.errors import InputError, shown
 from monitor.reporting import advice, charts, sentences, wording
@@ -113,7 +114,7 @@ def _quality(series: SeriesWeek, week: Week) -> Iterator[Block]:
     )
     if len(series.trend) > 1:
         yield Chart(
-            charts.trend(scorer, series.trend, series.incidents, week.end),
+            charts.trend(Trend(series.metric, series.trend, None, (), scorer), series.incidents, week.end),
             f"{series.metric} in each run, with its interval.",
         )
 

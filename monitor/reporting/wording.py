@@ -2,8 +2,12 @@
 
 import math
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from monitor.records import COST_PER_LABEL, LATENCY_P50, LATENCY_P95, Scorer
+
+if TYPE_CHECKING:
+    from monitor.analysis.figures import Estimate
 
 UNKNOWN = "unknown"
 
@@ -56,6 +60,12 @@ def span(scorer: Scorer, low: float | None, high: float | None, *, of_change: bo
     if low is None or high is None:
         return f"{write(scorer, high)} or less" if low is None else f"{write(scorer, low)} or more"
     return f"{write(scorer, low)} to {write(scorer, high)}"
+
+
+def estimate(scorer: Scorer, found: "Estimate") -> str:
+    if found.value is None:
+        return UNKNOWN
+    return f"{figure(scorer, found.value)} ({span(scorer, found.low, found.high)}, n={found.n:,})"
 
 
 def p_value(p: float | None) -> str:

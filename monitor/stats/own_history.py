@@ -15,6 +15,12 @@ def case_means(values: Floats) -> Floats:
     return means
 
 
+def case_medians(values: Floats) -> Floats:
+    ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)  # NaN sorts last
+    middle: Floats = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0).mean(axis=0)
+    return middle
+
+
 def paired_drop(reference: Floats, window: Floats) -> float | None:
     """The fall in the mean, over the cases that both have scores for."""
     drops = case_means(reference) - case_means(window)

@@ -10,7 +10,7 @@ from monitor.store.database import Database
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """It is stored when it is drawn, before it has a `label`, so that only a random sample can correct a score."""
+    """One in a sheet is stored when it is drawn, before it has a `label`. An answer can have a random and a picked one."""
 
     run_id: str
     rubric: str
@@ -30,23 +30,6 @@ class Calibrated:
     n: int
     agreement: float
     kappa: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Produced:
-    """What `goldwatch label` got for one row. `job` is a fingerprint of the pipeline."""
-
-    job: str
-    case_hash: str
-    label: str | None
-    confidence: float | None
-    cost: float | None
-    for_review: bool
-    error: str | None
-
-
-def produced(database: Database, job: str) -> dict[str, Produced]:
-    return {row["case_hash"]: Produced(**row) for row in database.records("FROM produced WHERE job = ?", job)}
 
 
 def save(database: Database, records: Sequence[Label | Calibrated]) -> None:

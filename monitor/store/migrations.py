@@ -78,6 +78,13 @@ MIGRATIONS: dict[str, str] = {
             for_review BOOLEAN NOT NULL, error VARCHAR
         );
     """,
+    "doubts": """
+        CREATE TABLE doubts (
+            pipeline VARCHAR NOT NULL, case_hash VARCHAR NOT NULL, job VARCHAR NOT NULL, file VARCHAR, input VARCHAR,
+            fields JSON, proposed VARCHAR, confidence DOUBLE, why VARCHAR,
+            label VARCHAR, labelled_by VARCHAR, labelled_at TIMESTAMP
+        );
+    """,
 }
 
 # What identifies a row. The first column narrows the search for rows to replace.
@@ -94,7 +101,8 @@ KEYS: dict[str, tuple[str, ...]] = {
     "jobs": ("job_id",),
     "outbox": ("posting_id",),
     "mutes": ("mute_id",),
-    "labels": ("run_id", "rubric", "case_id"),
+    "labels": ("run_id", "rubric", "case_id", "is_random"),
     "calibrations": ("judge", "version"),
     "produced": ("job", "case_hash"),
+    "doubts": ("pipeline", "case_hash"),
 }

@@ -24,6 +24,8 @@ from monitor.records import (
 from monitor.store.database import Database, one_of
 from monitor.store.spool import Entry
 
+Place = tuple[str, str, int]  # a run's id, a case's id and the repeat
+
 
 @dataclass(frozen=True, slots=True)
 class Tally:
@@ -86,25 +88,67 @@ def verdict_entry(run_id: str, verdict: Verdict) -> Entry:
 
 def outcomes(database: Database, run: Run, ids: Sequence[str] | None = None) -> dict[tuple[str, int], Outcome]:
     """The run's answers and errors, by case id and repeat."""
-    wanted = "true" if ids is None else one_of("case_id", ids)
-    rows = database.records(f"FROM answers WHERE run_id = ? AND {wanted} ORDER BY case_id, repeat", run.id)
-    return {(row["case_id"], row["repeat"]): _outcome(row) for row in rows}
+    return {place[1:]: outcome for place, outcome in outcomes_of(database, [run], ids).items()}
 
 
-def scores(database: Database, run: Run, ids: Sequence[str]) -> dict[tuple[str, int], list[Score]]:
-    """Some cases' scores under the run's newest scorers. A judge's reasoning is its score's detail."""
-    scorers = {scorer.fingerprint: scorer for scorer in run.metrics.values()}
+def outcomes_of(database: Database, runs: Sequence[Run], ids: Sequence[str] | None) -> dict[Place, Outcome]:
+    wanted = f"{one_of('run_id', [run.id for run in runs])} AND {'true' if ids is None else one_of('case_id', ids)}"
+    rows = database.records(f"FROM answers WHERE {wanted} ORDER BY case_id, repeat")
+    return {(row["run_id"], row["case_id"], row["repeat"]): _outcome(row) for row in rows}
+
+
+def scores(database: Database, runs: Sequence[Run], ids: Sequence[str]) -> dict[Place, list[Score]]:
+    """Some cases' scores under each run's newest scorers, in its order. A judge's reasoning is its score's detail."""
+    newest = {(run.id, scorer.fingerprint): scorer for run in runs for scorer in run.metrics.values()}
+    order = {key: position for position, key in enumerate(newest)}
     rows = database.rows(
-        f"""SELECT case_id, repeat, scorer, scores.value, coalesce(detail, reasoning), verdict_id
+        f"""SELECT scores.run_id, scorer, case_id, repeat, scores.value, coalesce(detail, reasoning), verdict_id
             FROM scores LEFT JOIN verdicts USING (verdict_id)
-            WHERE scores.run_id = ? AND {one_of("case_id", ids)} AND {one_of("scorer", list(scorers))}""",
-        run.id,
+            WHERE {one_of("scores.run_id", [run.id for run in runs])} AND {one_of("case_id", ids)}"""
     )
-    order = list(scorers)
-    found: dict[tuple[str, int], list[Score]] = {}
-    for case_id, repeat, scorer, *rest in sorted(rows, key=lambda row: order.index(row[2])):
-        found.setdefault((case_id, repeat), []).append(Score(scorers[scorer], *rest))
+    found: dict[Place, list[Score]] = {}
+    for run_id, scorer, case_id, repeat, *rest in sorted(
+        (row for row in rows if row[:2] in newest), key=lambda row: order[row[:2]]
+    ):
+        found.setdefault((run_id, case_id, repeat), []).append(Score(newest[run_id, scorer], *rest))
     return found
+
+
+def answered_ids(database: Database, run: Run) -> list[str]:
+    """The cases whose first asking gave an answer."""
+    query = "SELECT case_id FROM answers WHERE run_id = ? AND repeat = 0 AND error IS NULL"
+    return [case_id for (case_id,) in database.rows(query, run.id)]
+
+
+def asked_ids(database: Database, run: Run) -> set[str]:
+    return {case_id for (case_id,) in database.rows("SELECT DISTINCT case_id FROM answers WHERE run_id = ?", run.id)}
+
+
+def ids_holding(database: Database, run: Run, text: str) -> set[str]:
+    """The cases with this text, in any letter case, in their id, input, expected answer, answer or error."""
+    rows = database.rows(
+        """SELECT case_id FROM (FROM answers WHERE run_id = ?) JOIN (FROM gold_cases WHERE gold_set = ?) USING (case_id)
+           LEFT JOIN cases USING (case_hash)
+           WHERE contains(lower(concat_ws(chr(10), case_id, input, expected ->> '$', answer, error)), lower(?))""",
+        run.id,
+        run.gold_set,
+        text,
+    )
+    return {case_id for (case_id,) in rows}
+
+
+def with_confidence(database: Database, runs: Sequence[Run]) -> set[str]:
+    """The ids of those that have an answer with a confidence."""
+    wanted = one_of("run_id", [run.id for run in runs])
+    rows = database.rows(f"SELECT DISTINCT run_id FROM answers WHERE {wanted} AND confidence IS NOT NULL")
+    return {run_id for (run_id,) in rows}
+
+
+def split_ids(database: Database, run: Run, judge: Scorer) -> set[str]:
+    """The cases on whose first answer a panel wasn't of one mind."""
+    query = """SELECT case_id FROM scores JOIN verdicts USING (verdict_id)
+               WHERE scores.run_id = ? AND scorer = ? AND repeat = 0 AND agreement < 1"""
+    return {case_id for (case_id,) in database.rows(query, run.id, judge.fingerprint)}
 
 
 def extracted(database: Database, run: Run) -> dict[tuple[str, int], str]:

@@ -8,7 +8,7 @@ from monitor.records import Case, GpuUse, Message, Metering, Roster, Run, Scorer
 from monitor.store.database import Database, one_of
 from monitor.store.spool import Entry
 
-_ORDER = "started_at, finished_at, run_id"
+_NEWEST_FIRST = "started_at DESC, finished_at DESC NULLS FIRST, run_id DESC"
 
 
 def run_entry(run: Run) -> Entry:
@@ -39,14 +39,20 @@ def find(database: Database, run_id: str) -> list[Run]:
     )
 
 
-def series(database: Database, suite: str, pipeline: str) -> list[Run]:
-    """The series' finished runs, oldest first."""
-    return _select(database, "suite = ? AND pipeline = ? AND in_series AND finished_at IS NOT NULL", suite, pipeline)
+def series(database: Database, suite: str, pipeline: str, last: int | None = None) -> list[Run]:
+    """The series' finished runs, or the `last` so many, oldest first."""
+    condition = "suite = ? AND pipeline = ? AND in_series AND finished_at IS NOT NULL"
+    return _select(database, condition, suite, pipeline, last=last)
 
 
 def listing(database: Database, suite: str | None = None, pipeline: str | None = None) -> list[Run]:
     """Runs of any purpose and state, oldest first."""
     return _select(database, "coalesce(suite = ?, true) AND coalesce(pipeline = ?, true)", suite, pipeline)
+
+
+def suites(database: Database) -> list[str]:
+    """Those that have run, the latest first."""
+    return [suite for (suite,) in database.rows("SELECT suite FROM runs GROUP BY suite ORDER BY max(started_at) DESC")]
 
 
 def roster(database: Database, run: Run) -> Roster:
@@ -55,6 +61,11 @@ def roster(database: Database, run: Run) -> Roster:
     )
     ids, keys, tags, groups = ([row[i] for row in rows] for i in range(4))
     return Roster(ids, keys, [tuple(names) for names in tags], groups)
+
+
+def case_hashes(database: Database, case_id: str) -> dict[str, str]:
+    """The content that this id has in each gold set."""
+    return dict(database.rows("SELECT gold_set, case_hash FROM gold_cases WHERE case_id = ?", case_id))
 
 
 def cases(database: Database, run: Run, ids: Sequence[str] | None = None) -> dict[str, Case]:
@@ -78,9 +89,10 @@ def cases(database: Database, run: Run, ids: Sequence[str] | None = None) -> dic
     }
 
 
-def _select(database: Database, condition: str, *parameters: Any) -> list[Run]:
-    rows = database.records(f"FROM runs WHERE {condition} ORDER BY {_ORDER}", *parameters)
-    return [_run(row) for row in rows]
+def _select(database: Database, condition: str, *parameters: Any, last: int | None = None) -> list[Run]:
+    limit = "" if last is None else f"LIMIT {last:d}"
+    rows = database.records(f"FROM runs WHERE {condition} ORDER BY {_NEWEST_FIRST} {limit}", *parameters)
+    return [_run(row) for row in reversed(rows)]
 
 
 def _run(row: dict[str, Any]) -> Run:

@@ -67,6 +67,8 @@ class Calibration:
     min_kappa: float
     choice: str | None
     judges: tuple[Assessment, ...]
+    picked: bool
+    other_labels: int  # stored ones of the other kind, which were left out
 
 
 async def calibrate(
@@ -78,10 +80,18 @@ async def calibrate(
     min_kappa: float,
     asked_twice: int,
     max_cost: float | None,
+    picked: bool = False,
 ) -> Calibration:
-    """Without a `source`, the store's labels. Without `models`, the verdicts that the file records."""
+    """Without a `source`, the store's random labels, or its `picked` ones. Without `models`, the file's own verdicts."""
     rubric = workspace.rubric(name)
-    rows, without = read_labelled(source, rubric.on_scale) if source else (_from_store(workspace, name, rubric), 0)
+    if source and picked:
+        raise InputError("--picked chooses among the store's labels. Leave out the file, or the flag.")
+    stored = [] if source else [label for label in labels.labels(workspace.store, name) if label.label]
+    chosen = [label for label in stored if label.is_random != picked]
+    rows, without = read_labelled(source, rubric.on_scale) if source else (_from_store(workspace, chosen, rubric), 0)
+    if stored and not chosen:
+        cure = "random. Leave out --picked" if picked else "picked, and so no fair sample. Add --picked to use them"
+        raise InputError(f"All the labels for {name} are {cure}.")
     if not rows:
         raise InputError(
             f"No answer has a label for {name}. Fill in the file's label column, or use `goldwatch labels sample`."
@@ -94,7 +104,7 @@ async def calibrate(
     for model in models:
         workspace.model(model)
     budget = Budget(max_cost)
-    found = [await _of_model(workspace, name, model, rows, asked_twice, budget) for model in models]
+    found = [await _of_model(workspace, name, model, rows, asked_twice, budget, keep=not picked) for model in models]
     found = found or [_assess("recorded", rubric, rows, [row.verdict for row in rows], {}, [], None)]
     good = [
         each
@@ -104,12 +114,13 @@ async def calibrate(
         and each.unscored <= len(rows) / 20
     ]
     choice = min(good, key=lambda each: each.per_verdict_usd or 0).model if good else None
-    return Calibration(name, without, min_kappa, choice, tuple(found))
+    return Calibration(
+        name, without, min_kappa, None if picked else choice, tuple(found), picked, len(stored) - len(chosen)
+    )
 
 
-def _from_store(workspace: Workspace, name: str, rubric: Rubric) -> list[Labelled]:
+def _from_store(workspace: Workspace, given: Sequence[labels.Label], rubric: Rubric) -> list[Labelled]:
     store = workspace.store
-    given = [label for label in labels.labels(store, name) if label.label]
     rows = []
     for run in (
         run
@@ -127,7 +138,14 @@ def _from_store(workspace: Workspace, name: str, rubric: Rubric) -> list[Labelle
 
 
 async def _of_model(
-    workspace: Workspace, name: str, model: str, rows: Sequence[Labelled], asked_twice: int, budget: Budget
+    workspace: Workspace,
+    name: str,
+    model: str,
+    rows: Sequence[Labelled],
+    asked_twice: int,
+    budget: Budget,
+    *,
+    keep: bool,
 ) -> Assessment:
     verdicts: dict[int, Verdict] = {}
     steady: list[bool] = []
@@ -163,7 +181,7 @@ async def _of_model(
         steady,
         each,
     )
-    if found.agreement is not None:
+    if keep and found.agreement is not None:
         labels.save(
             workspace.store,
             [labels.Calibrated(judge.fingerprint, judge.version or "", now(), found.n, found.agreement, found.kappa)],

@@ -4,12 +4,14 @@ import json
 import os
 import random
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from monitor import locks
 from monitor.analysis.lint import near_twin
-from monitor.errors import CallError
+from monitor.errors import CallError, InputError
 from monitor.gold import sidecars
 from monitor.gold.cases import read_gold_set
 from monitor.pipelines.few_shot import same_question
@@ -26,6 +28,7 @@ from monitor.workspace.config import Workspace
 
 MODEL_WRITTEN = "model-written"
 
+_DRAFTS_LOCK = "locks/drafts"
 _PASSAGE_SIZE = 800
 _PAIR = {
     "type": "object",
@@ -54,8 +57,9 @@ async def generate(
 ) -> Drafted:
     """One draft for each of `size` passages that have none yet. The faithfulness rubric checks it against its passage."""
     source = workspace.suite(suite).settings.gold_set
-    drafts = [row.cells for row in sidecars.read(source.path, "drafts")]
-    path = sidecars.write(source.path, "drafts", drafts)
+    with locks.holding(workspace.state / _DRAFTS_LOCK):
+        drafts = waiting(workspace, suite)
+        path = sidecars.write(source.path, "drafts", drafts)
     existing = read_gold_set(source, may_be_empty=True).cases
     questions = [
         same_question(text) for text in (*(case.input for case in existing), *(draft["input"] for draft in drafts))
@@ -83,19 +87,9 @@ async def generate(
                         "source": os.path.relpath(folder / (passage.source or ""), workspace.root),
                         "passage": passage.text,
                     }
-                    sidecars.extend(
-                        source.path,
-                        "drafts",
-                        [
-                            {
-                                "id": digest(pair[0])[:12],
-                                "input": pair[0],
-                                "expected": pair[1],
-                                "tags": [MODEL_WRITTEN],
-                                **origin,
-                            }
-                        ],
-                    )
+                    made = {"id": digest(pair[0])[:12], "input": pair[0], "expected": pair[1], "tags": [MODEL_WRITTEN]}
+                    with locks.holding(workspace.state / _DRAFTS_LOCK):
+                        sidecars.extend(source.path, "drafts", [made | origin])
                     counts["drafts"] += 1
 
         try:
@@ -126,14 +120,21 @@ async def _pair(model: Model[Any], passage: str, budget: Budget) -> tuple[str, s
     return (question, answer) if question and answer else None
 
 
-def settle(gold_set: Path, draft: dict[str, Any], *, accepted: bool) -> None:
-    """The case is added before its draft goes, so that a crash between the two loses nothing."""
-    if accepted:
-        sidecars.write(
-            gold_set,
-            "added",
-            [*(row.cells for row in sidecars.read(gold_set, "added") if row.cells.get("id") != draft["id"]), draft],
-        )
-    sidecars.write(
-        gold_set, "drafts", [row.cells for row in sidecars.read(gold_set, "drafts") if row.cells["id"] != draft["id"]]
-    )
+def waiting(workspace: Workspace, suite: str) -> list[dict[str, Any]]:
+    return [row.cells for row in sidecars.read(workspace.suite(suite).settings.gold_set.path, "drafts")]
+
+
+def settle(workspace: Workspace, suite: str, draft_id: str, edits: Mapping[str, str] | None) -> None:
+    """Accept a draft with these edits, or without any reject it. The case is added first, so a crash loses nothing."""
+    source = workspace.suite(suite).settings.gold_set
+    with locks.holding(workspace.state / _DRAFTS_LOCK):
+        drafts = waiting(workspace, suite)
+        draft = next((each for each in drafts if str(each.get("id")) == draft_id), None)
+        if draft is None:
+            raise InputError("That draft has been settled already, perhaps by someone else. Go on with the next.")
+        if edits is not None:
+            for name in (name for name, text in edits.items() if not text.strip()):
+                raise InputError(f'"{name}" is empty. Fill it in, or reject the draft.')
+            added = [row.cells for row in sidecars.read(source.path, "added") if row.cells.get("id") != draft["id"]]
+            sidecars.write(source.path, "added", [*added, draft | {name: text.strip() for name, text in edits.items()}])
+        sidecars.write(source.path, "drafts", [each for each in drafts if each is not draft])

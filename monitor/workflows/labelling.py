@@ -1,20 +1,25 @@
-"""Labels rows that have no expected answer."""
+"""Labels rows that have no expected answer, and has people settle the unsure ones."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from typing import Any
 
+from monitor import locks
+from monitor.errors import InputError, shown
+from monitor.gold import sealing
 from monitor.gold.cases import read_gold_set
 from monitor.gold.table import Source
-from monitor.records import REVIEW, Case, Failure, digest, spent_on, total
+from monitor.records import REVIEW, Case, Failure, digest, now, spent_on, total
 from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress
 from monitor.runner.workers import for_each
-from monitor.store import labels
-from monitor.store.labels import Produced
+from monitor.store import produced
+from monitor.store.produced import Doubt, Produced
 from monitor.store.spool import Spool
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace
+
+_DOUBTS_LOCK = "locks/doubts"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +45,7 @@ async def label(
     async with Clients(workspace, extract=workspace.suite(suite).settings.extract if suite else None) as clients:
         pipeline = await clients.pipeline(name, cases)
         job = digest(workspace.fingerprint(name), pipeline.fingerprints, suite)
-        done = labels.produced(workspace.store, job)
+        done = produced.produced(workspace.store, job)
         wanted = list({case.hash: case for case in cases if case.hash not in done or done[case.hash].error}.values())
         finished = count(1)
         with Spool(workspace.store) as spool:
@@ -65,6 +70,20 @@ async def label(
                 progress(next(finished), len(wanted))
 
             await for_each(wanted, ask, pipeline.concurrency)
+    keeps_text = workspace.suite(suite).settings.keeps_text if suite else True
+    reasons = {case.hash: _why_unsure(done[case.hash], threshold) for case in cases}
+    with locks.holding(workspace.state / _DOUBTS_LOCK):
+        known = produced.doubts(workspace.store, name)
+        settled = {key: doubt for key, doubt in known.items() if doubt.label}
+        if keeps_text and source.path.suffix != sealing.SUFFIX:
+            produced.save_doubts(
+                workspace.store,
+                (
+                    _doubt(name, shown(source.path), case, done[case.hash], reasons[case.hash])
+                    for case in cases
+                    if (reasons[case.hash] or case.hash in known) and case.hash not in settled
+                ),
+            )
     sure, unsure = [], []
     for case in cases:
         made = done[case.hash]
@@ -76,11 +95,28 @@ async def label(
             "confidence": made.confidence,
             "cost": made.cost,
         }
-        if why := _why_unsure(made, threshold):
+        if person := settled.get(case.hash):
+            sure.append(row | {"label": person.label, "confidence": None, "labelled_by": person.labelled_by})
+        elif why := reasons[case.hash]:
             unsure.append(row | {"why": why})
         else:
             sure.append(row)
     return Labelling(sure, unsure, len(wanted), total(done[key].cost for key in {case.hash for case in cases}))
+
+
+def settle(workspace: Workspace, pipeline: str, case_hash: str, choice: str, by: str) -> None:
+    """A person's label outlives changes to the pipeline. The next `goldwatch label` writes it among the sure rows."""
+    if not choice.strip():
+        raise InputError("The label is empty. Type one, or skip the row.")
+    with locks.holding(workspace.state / _DOUBTS_LOCK):
+        doubt = produced.doubts(workspace.store, pipeline, case_hash).get(case_hash)
+        if doubt is None:
+            raise InputError(f'Pipeline "{pipeline}" set no such row aside. Go back to the review.')
+        produced.save_doubts(workspace.store, [replace(doubt, label=choice.strip(), labelled_by=by, labelled_at=now())])
+
+
+def _doubt(pipeline: str, file: str, case: Case, made: Produced, why: str | None) -> Doubt:
+    return Doubt(pipeline, case.hash, made.job, file, case.input, case.fields, made.label, made.confidence, why)
 
 
 def _why_unsure(made: Produced, threshold: float | None) -> str | None:

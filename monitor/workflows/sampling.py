@@ -1,6 +1,7 @@
 """Hands people a random sample of a run's answers, and takes their labels back."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,36 +10,55 @@ from monitor.gold.labelled import scale_cell
 from monitor.gold.rows import cell_text
 from monitor.gold.table import Source, read_table
 from monitor.records import Answer, Run, digest, now
+from monitor.scoring.rubric import Rubric
 from monitor.store import labels, results, runs
+from monitor.store.database import Database
 from monitor.store.labels import Label
 from monitor.store.upkeep import PRUNED
 from monitor.workspace.config import Workspace
 
 
-def sample(workspace: Workspace, run: Run, rubric: str | None, size: int) -> list[dict[str, Any]]:
-    """Rows to fill in, with what the judge saw and without what it said. A larger sample extends a smaller one."""
+def judged_by(run: Run, rubric: str | None) -> str:
+    """The rubric, or the run's first, if the run has answers to label for it."""
     judged = [name for name, scorer in run.metrics.items() if scorer.judge]
     rubric = rubric or next(iter(judged), "")
     if rubric not in judged or run.options.get(PRUNED):
         raise InputError(
             f'Run {run.id} has no answers judged for "{rubric or "anything"}". {suggestion(rubric, judged)}'
         )
-    store, seen = workspace.store, workspace.rubric(rubric)
-    answers = {
-        key: outcome
-        for (key, repeat), outcome in results.outcomes(store, run).items()
+    return rubric
+
+
+def random_order(store: Database, run: Run, rubric: str) -> list[str]:
+    """The answered cases, always shuffled in the same way. Any beginning of it is a random sample."""
+    ids = sorted(results.answered_ids(store, run))
+    return random.Random(digest(run.id, rubric)).sample(ids, len(ids))
+
+
+def materials(store: Database, run: Run, rubric: Rubric, ids: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """What the judge was shown of each case's first answer."""
+    cases = runs.cases(store, run, ids)
+    return {
+        case_id: rubric.material(cases[case_id], outcome)
+        for (case_id, repeat), outcome in results.outcomes(store, run, ids).items()
         if repeat == 0 and isinstance(outcome, Answer)
     }
-    chosen = random.Random(digest(run.id, rubric)).sample(sorted(answers), len(answers))[:size]
-    known = {label.case_id: label for label in labels.labels(store, rubric, run.id)}
+
+
+def sample(workspace: Workspace, run: Run, rubric: str | None, size: int) -> list[dict[str, Any]]:
+    """Rows to fill in, with what the judge saw and without what it said. A larger sample extends a smaller one."""
+    rubric = judged_by(run, rubric)
+    store, seen = workspace.store, workspace.rubric(rubric)
+    chosen = random_order(store, run, rubric)[:size]
+    known = {label.case_id: label for label in labels.labels(store, rubric, run.id) if label.is_random}
     drawn = [known.get(key) or Label(run.id, rubric, key, is_random=True) for key in chosen]
     labels.save(store, drawn)
-    cases = runs.cases(store, run, chosen)
+    material = materials(store, run, seen, chosen)
     return [
         {
             "item": _item(label),
             "rubric": rubric,
-            **seen.material(cases[label.case_id], answers[label.case_id]),
+            **material[label.case_id],
             "label": label.label,
             "choices": " / ".join(seen.choices),
         }
@@ -48,7 +68,7 @@ def sample(workspace: Workspace, run: Run, rubric: str | None, size: int) -> lis
 
 def take_back(workspace: Workspace, source: Source, by: str | None) -> tuple[int, int]:
     """How many rows had a label, and how many were left empty. Nothing is stored unless every row is sound."""
-    drawn = {_item(label): label for label in labels.labels(workspace.store)}
+    drawn = {_item(label): label for label in labels.labels(workspace.store) if label.is_random}
     rows = read_table(source, {"item": (), "label": ()}, [["item"], ["label"]]).rows
     filled = []
     for row in rows:

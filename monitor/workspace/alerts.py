@@ -1,4 +1,4 @@
-"""Where alerts go, and how the daemon behaves."""
+"""Where alerts go, and how the daemon and the dashboard are reached."""
 
 from typing import Self
 
@@ -68,3 +68,11 @@ class DaemonSettings(Settings):
     heartbeat_url: Url | None = None
     heartbeat_every: Duration = 60
     missed_after: Duration = 300
+    dashboard: bool = False
+
+
+class DashboardSettings(Settings):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8750, ge=1, le=65535)
+    token: str | None = None
+    allowed_hosts: list[str] = Field(default_factory=list)

@@ -25,7 +25,7 @@ from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
 from monitor.store.database import Database
 from monitor.workspace import overrides
-from monitor.workspace.alerts import AlertSettings, DaemonSettings
+from monitor.workspace.alerts import AlertSettings, DaemonSettings, DashboardSettings
 from monitor.workspace.environment import read_environment, without_secrets
 from monitor.workspace.location import CONFIG, STATE, find_root, open_store
 from monitor.workspace.schedules import Schedule
@@ -35,7 +35,7 @@ from monitor.workspace.sweeps import Sweep
 from monitor.workspace.validation import Validator, VariableNotSet
 
 _NAMED_SECTIONS = ("models", "pipelines", "suites", "sweeps")
-_SECTIONS = (*_NAMED_SECTIONS, "alerts", "daemon")
+_SECTIONS = (*_NAMED_SECTIONS, "alerts", "daemon", "dashboard")
 _NAME = re.compile(r"\w[\w.:+-]*")
 
 
@@ -73,7 +73,7 @@ class Workspace:
             functools.partial(load, name) for section, load in loaders.items() for name in self.names(section)
         ]
         unset = []
-        parts += [self.alerts, self.daemon]
+        parts += [self.alerts, self.daemon, self.dashboard]
         for part in parts:
             try:
                 part()
@@ -155,6 +155,9 @@ class Workspace:
 
     def daemon(self) -> DaemonSettings:
         return self._validator.settings(DaemonSettings, self._document.value.get("daemon") or {}, ("daemon",))
+
+    def dashboard(self) -> DashboardSettings:
+        return self._validator.settings(DashboardSettings, self._document.value.get("dashboard") or {}, ("dashboard",))
 
     def schedules(self) -> dict[str, Schedule]:
         if self._schedules is None:

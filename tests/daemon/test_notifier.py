@@ -45,7 +45,7 @@ def test_the_message_can_be_acted_on_and_an_answer_is_harmless(project, fallen, 
         "billing 100.0% → 0.0%",
         "Before: a0",
         "goldwatch drift s p",
-        "<https://watch.example/|",
+        f"<https://watch.example/?incident={project.json('drift', 's', 'p', code=1)['incidents'][0]['id']}|",
     ]
     assert [part for part in wanted if part not in text] == []
     assert message["text"] == OPENED and text.count("Before:") == 3

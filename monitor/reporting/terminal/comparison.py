@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from monitor.analysis.comparison import Comparison, Flip, LeftOut
+from monitor.analysis.comparison import Comparison, Flip
 from monitor.analysis.differences import described
 from monitor.analysis.figures import Change
 from monitor.errors import excerpt
@@ -15,9 +15,11 @@ _MOST_TAGS = 12
 
 def comparison(page: Page, found: Comparison) -> None:
     scorer, headline = found.scorers[found.metric], found.metrics[found.metric]
-    word, tone = _direction(scorer, headline)
+    word, tone = sentences.direction(scorer, headline)
     page.decision(word, tone, sentences.change(scorer, headline))
-    page.line(f"{found.before} → {found.after}, {wording.count(found.cases, 'case')} paired{_left_out(found.left_out)}")
+    page.line(
+        f"{found.before} → {found.after}, {wording.count(found.cases, 'case')} paired{sentences.left_out(found.left_out)}"
+    )
     page.warnings(found.warnings)
     page.line()
     _changes(page, "metric", {name: (found.scorers[name], change) for name, change in found.metrics.items()})
@@ -49,14 +51,6 @@ def flips(page: Page, listed: Iterable[Flip]) -> None:
         page.labelled(((label, excerpt(text, 140)) for label, text in lines if text), indent=4)
 
 
-def _direction(scorer: Scorer, change: Change) -> tuple[str, str]:
-    if change.delta is None or change.p_value is None:
-        return "UNKNOWN", "unsure"
-    if change.p_value >= 0.05:
-        return "NO CLEAR CHANGE", ""
-    return ("BETTER", "good") if (change.delta > 0) == scorer.higher_is_better else ("WORSE", "bad")
-
-
 def _changes(page: Page, title: str, rows: Mapping[str, tuple[Scorer, Change]]) -> None:
     page.table(
         [title, "before", "after", "change", "95% interval", "p", "worse", "better", "n"],
@@ -75,11 +69,3 @@ def _changes(page: Page, title: str, rows: Mapping[str, tuple[Scorer, Change]]) 
         ],
         right=(1, 2, 3, 5, 6, 7, 8),
     )
-
-
-def _left_out(left_out: LeftOut) -> str:
-    counts = ((left_out.edited, "edited"), (left_out.only_before, "removed"), (left_out.only_after, "added"))
-    parts = [f"{wording.count(number, 'case')} {what}" for number, what in counts if number]
-    if left_out.metrics:
-        parts.append(f"{', '.join(left_out.metrics)} (not scored alike; see `goldwatch rescore`)")
-    return f". Left out: {'; '.join(parts)}" if parts else ""

@@ -7,7 +7,6 @@ from monitor.analysis.incidents import Drift, Incident
 from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.comparison import flips
 from monitor.reporting.terminal.page import Page
-from monitor.stats.drift import RUNS_TO_RECOVER
 
 
 def drift(page: Page, found: Drift) -> None:
@@ -45,19 +44,7 @@ def _open(page: Page, found: Drift, incident: Incident) -> None:
         page.heading("Clearest examples")
         flips(page, incident.examples)
     page.heading("Next")
-    series = f"{found.suite} {found.pipeline}"
-    steps = [
-        (
-            "every case",
-            f"goldwatch compare {incident.last_good} {incident.id}"
-            if incident.last_good
-            else f"goldwatch show {incident.id} --cases",
-        ),
-        ("answer shapes", f"goldwatch drift {series} --answers"),
-        ("after a fix", f"goldwatch run {series}   (it takes at least {RUNS_TO_RECOVER} good runs to close)"),
-        ("if it is wanted", f'goldwatch baseline accept {series} --reason "…"'),
-    ]
-    page.labelled(steps)
+    page.labelled(sentences.next_steps(found.suite, found.pipeline, incident))
 
 
 def distributions(page: Page, shifts: Sequence[Shift]) -> None:

@@ -12,7 +12,7 @@ _DISAGREEMENTS = 5
 
 
 def calibration(page: Page, found: Calibration) -> None:
-    if len(found.judges) > 1:
+    if len(found.judges) > 1 and not found.picked:
         text = f"the cheapest judge whose κ is at least {found.min_kappa:g} with confidence"
         page.decision(
             found.choice or "NONE",
@@ -20,6 +20,12 @@ def calibration(page: Page, found: Calibration) -> None:
             f"is {text}" if found.choice else f"qualifies as {text}",
         )
     page.warnings([f"Rows without a label, and left out: {found.without_label}."] * bool(found.without_label))
+    if found.picked:
+        page.warnings(
+            ["These answers were picked, not drawn at random: the judge's figures on all answers will differ."]
+        )
+    elif found.other_labels:
+        page.warnings([f"Labels on picked answers, and left out: {found.other_labels}. --picked uses them."])
     for judge in found.judges:
         page.heading(
             f"{found.rubric} by {judge.model}, on {wording.count(judge.n, 'answer')}"

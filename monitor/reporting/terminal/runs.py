@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from monitor.analysis.cases import CaseResult, Grade
+from monitor.analysis.cases import CaseResult
 from monitor.analysis.confusion import Confusion
 from monitor.analysis.summary import RunSummary
 from monitor.errors import excerpt
-from monitor.records import Scorer, as_text
+from monitor.records import as_text
 from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.page import Page
 
@@ -93,7 +93,7 @@ def case_list(page: Page, run: RunSummary, results: Sequence[CaseResult], metric
         [
             [
                 result.id,
-                _grade(run.scorers[metric], result.scores.get(metric)),
+                sentences.grade(run.scorers[metric], result.scores.get(metric)),
                 excerpt(result.input, 50),
                 excerpt(sentences.expected(result.expected), 30),
                 excerpt(f"error: {result.error}" if result.error else result.answer or "", 50),
@@ -123,16 +123,8 @@ def case(page: Page, run: RunSummary, result: CaseResult) -> None:
         ("cost", None if result.cost is None else wording.money(result.cost)),
         ("confidence", None if result.confidence is None else f"{result.confidence:.3g}"),
         *(
-            (name, _grade(run.scorers[name], grade) + (f". {grade.reasoning}" if grade.reasoning else ""))
+            (name, sentences.grade(run.scorers[name], grade) + (f". {grade.reasoning}" if grade.reasoning else ""))
             for name, grade in result.scores.items()
         ),
     ]
     page.labelled((label, text) for label, text in lines if text)
-
-
-def _grade(scorer: Scorer, grade: Grade | None) -> str:
-    if grade is None:
-        return ""
-    if grade.value is None:
-        return "unscored"
-    return ("yes" if grade.value else "no") if scorer.kind == "rate" else f"{grade.value:.3g}"

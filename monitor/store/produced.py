@@ -1,0 +1,74 @@
+"""What `goldwatch label` made, and what people said of the rows that it was unsure of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+from monitor.store import spool
+from monitor.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A row that was set aside. It waits for a person while it has a `why` and no `label`."""
+
+    pipeline: str
+    case_hash: str
+    job: str
+    file: str
+    input: str
+    fields: Mapping[str, Any]
+    proposed: str | None
+    confidence: float | None
+    why: str | None
+    label: str | None = None
+    labelled_by: str | None = None
+    labelled_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Produced:
+    """What `goldwatch label` got for one row. `job` is a fingerprint of the pipeline."""
+
+    job: str
+    case_hash: str
+    label: str | None
+    confidence: float | None
+    cost: float | None
+    for_review: bool
+    error: str | None
+
+
+def produced(database: Database, job: str) -> dict[str, Produced]:
+    return {row["case_hash"]: Produced(**row) for row in database.records("FROM produced WHERE job = ?", job)}
+
+
+def commonest_labels(database: Database, job: str, most: int) -> list[str]:
+    """Of those given more than once: free text is no label to choose."""
+    query = """SELECT label FROM produced WHERE job = ? AND label != ''
+               GROUP BY label HAVING count(*) > 1 ORDER BY count(*) DESC, label LIMIT ?"""
+    return [label for (label,) in database.rows(query, job, most)]
+
+
+def save_doubts(database: Database, changed: Iterable[Doubt]) -> None:
+    spool.write(database, (("doubts", asdict(doubt)) for doubt in changed))
+
+
+def doubts(database: Database, pipeline: str, case_hash: str | None = None) -> dict[str, Doubt]:
+    query = "FROM doubts WHERE pipeline = ? AND coalesce(case_hash = ?, true)"
+    return {row["case_hash"]: Doubt(**row) for row in database.records(query, pipeline, case_hash)}
+
+
+def waiting_doubt(database: Database, pipeline: str, skipped: int) -> Doubt | None:
+    """The least confident come first."""
+    query = """FROM doubts WHERE pipeline = ? AND why IS NOT NULL AND label IS NULL
+               ORDER BY confidence NULLS FIRST, case_hash LIMIT 1 OFFSET ?"""
+    return next((Doubt(**row) for row in database.records(query, pipeline, skipped)), None)
+
+
+def doubt_counts(database: Database) -> dict[str, tuple[int, int]]:
+    """For each pipeline, how many rows wait and how many are settled."""
+    query = """SELECT pipeline, count(why) FILTER (label IS NULL), count(label) FROM doubts
+               GROUP BY pipeline ORDER BY pipeline"""
+    return {pipeline: (waiting, settled) for pipeline, waiting, settled in database.rows(query)}

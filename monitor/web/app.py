@@ -1,0 +1,182 @@
+"""Requests to responses: the guard, then a view, then its template or its JSON."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+from urllib.parse import quote, unquote
+
+from aiohttp import web
+
+from monitor.errors import GoldwatchError, InputError
+from monitor.reporting.as_json import dumps
+from monitor.web import openapi, rendering
+from monitor.web.guard import SESSION_COOKIE, SESSION_SECONDS, Guard
+from monitor.web.routes import API, VIEWS, View
+from monitor.web.site import NotFound, Site
+from monitor.workflows.baseline import user
+
+_NAME_COOKIE = "goldwatch_name"
+_LONGEST_NAME = 80
+_OWN_PAGE = re.compile(r"(?:[a-z]+(?:/[\w%.~+:-]+)*)?(?:\?[!-~]*)?", re.ASCII)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class _Refused(GoldwatchError):
+    pass
+
+
+def application(site: Site, guard: Guard) -> web.Application:
+    handlers = _Handlers(site, guard)
+    app = web.Application(middlewares=[handlers.guarded])
+    app.router.add_get("/assets/{name}", _asset, name="asset")
+    app.router.add_post("/login", handlers.sign_in, name="login")
+    app.router.add_get(f"{API}/openapi.json", _description)
+    for view in VIEWS:
+        app.router.add_get(view.path, partial(handlers.page, view))
+        if view.act:
+            app.router.add_post(view.path, partial(handlers.act, view))
+        else:
+            app.router.add_get(view.api_path, partial(handlers.json, view))
+    return app
+
+
+class _Handlers:
+    """Views run in threads, so that a slow page or a busy store holds up no other request."""
+
+    def __init__(self, site: Site, guard: Guard) -> None:
+        self._site = site
+        self._guard = guard
+
+    @web.middleware
+    async def guarded(
+        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        response: web.StreamResponse
+        try:
+            if problem := self._guard.host_problem(request):
+                response = web.Response(status=400, text=problem)
+            elif request.match_info.route.name in ("asset", "login") or self._guard.admits(request):
+                response = await handler(request)
+            elif request.path.startswith(API):
+                response = self._failure(request, 401, "Send the token, as Authorization: Bearer TOKEN.")
+                response.headers["WWW-Authenticate"] = "Bearer"
+            else:
+                response = self._html(request, "login", 401, next=request.raw_path[1:], problem=None)
+        except web.HTTPException as error:
+            response = self._failure(request, error.status, f"{error.reason}: {request.method} {request.path}")
+        except GoldwatchError as error:
+            kinds = ((_Refused, 403), (NotFound, 404), (InputError, 400))
+            response = self._failure(
+                request, next((code for kind, code in kinds if isinstance(error, kind)), 503), str(error)
+            )
+        except OSError as error:
+            response = self._failure(request, 503, f"{error}. Check the path, its permissions and the free space.")
+        except Exception:
+            logging.getLogger(__name__).exception("%s failed", request.path)
+            response = self._failure(
+                request, 500, "This is a fault in goldwatch. Its log has the details; please report it."
+            )
+        response.headers.update(_HEADERS)
+        return response
+
+    async def page(self, view: View, request: web.Request) -> web.Response:
+        if view.path == "/" and (incident := request.query.get("incident")):
+            return _see_other(rendering.linker("/")("incidents", incident))
+        query = view.query.of({**request.query, **request.match_info})
+        return await asyncio.to_thread(
+            lambda: self._html(request, view.name, found=self._find(view, query), query=query)
+        )
+
+    async def json(self, view: View, request: web.Request) -> web.Response:
+        query = view.query.of({**request.query, **request.match_info}, strict=True)
+        return web.json_response(text=await asyncio.to_thread(lambda: dumps(self._find(view, query))))
+
+    async def act(self, view: View, request: web.Request) -> web.Response:
+        assert view.act
+        fields = await self._own_form(request)
+        name = " ".join(fields.get("by", "").split())[:_LONGEST_NAME]
+        if "label" in view.form.model_fields and not name:
+            raise InputError("A label is stored with who gave it. Go back, and fill in your name.")
+        await asyncio.to_thread(view.act, self._site, view.form.of({**fields, **request.match_info}), name)
+        steps = map(unquote, request.rel_url.raw_parts[1:])
+        response = _see_other(rendering.linker(request.rel_url.raw_path)(*steps, skipped=fields.get("skipped")))
+        if name:
+            response.set_cookie(_NAME_COOKIE, quote(name), max_age=365 * 86400, httponly=True, samesite="Lax")
+        return response
+
+    async def sign_in(self, request: web.Request) -> web.Response:
+        fields = await self._own_form(request)
+        wanted = fields.get("next", "")
+        if not self._guard.is_token(fields.get("token", "")):
+            return self._html(request, "login", 401, next=wanted, problem="That is not the token.")
+        response = _see_other("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))
+        # Lax, not Strict: a link in an alert must arrive signed in.
+        is_https = request.headers.get("X-Forwarded-Proto") == "https"
+        response.set_cookie(
+            SESSION_COOKIE,
+            self._guard.session(),
+            max_age=SESSION_SECONDS,
+            httponly=True,
+            samesite="Lax",
+            secure=is_https,
+        )
+        return response
+
+    async def _own_form(self, request: web.Request) -> dict[str, str]:
+        try:
+            fields = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
+        except (ValueError, LookupError):
+            raise InputError("The form could not be read. Reload the page, and try again.") from None
+        if not self._guard.is_own_form(request, fields.get("proof", "")):
+            raise _Refused(
+                "Nothing was stored: the form came from another site, or from before a restart. Reload the page."
+            )
+        return fields
+
+    def _find(self, view: View, query: Any) -> Any:
+        self._site.refresh()
+        return view.find(self._site, query)
+
+    def _failure(self, request: web.Request, status: int, message: str) -> web.Response:
+        if request.path.startswith(API):
+            return web.json_response(text=dumps({"error": message}), status=status)
+        return self._html(request, "error", status, message=message)
+
+    def _html(self, request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:
+        is_admitted = self._guard.admits(request)
+        text = rendering.render(
+            template,
+            to=rendering.linker(request.rel_url.raw_path),
+            here=lambda **changes: rendering.query_string({**request.query, **changes}) or "?",
+            section=request.path.split("/")[1],
+            workspace=self._site.workspace if is_admitted else None,
+            broken=self._site.broken if is_admitted else None,
+            proof=self._guard.form_proof(request),
+            reviewer=unquote(request.cookies.get(_NAME_COOKIE, "")) or (None if self._guard.token else user()),
+            **values,
+        )
+        return web.Response(text=text, status=status, content_type="text/html")
+
+
+async def _asset(request: web.Request) -> web.Response:
+    if request.match_info["name"] not in rendering.assets():
+        raise web.HTTPNotFound
+    text, kind = rendering.assets()[request.match_info["name"]]
+    return web.Response(text=text, content_type=kind)
+
+
+async def _description(_: web.Request) -> web.Response:
+    return web.json_response(await asyncio.to_thread(openapi.document))
+
+
+def _see_other(location: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": location})

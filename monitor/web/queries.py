@@ -1,0 +1,51 @@
+"""What an address asks for, and the page of a list that answers it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from monitor.errors import InputError, suggestion
+
+T = TypeVar("T")
+
+
+class Query(BaseModel):
+    """A view's parameters, from its path and its query string. The fields' descriptions go into the OpenAPI document."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="ignore")
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], *, strict: bool = False) -> Self:
+        """A form sends what was left blank as empty text. Unless `strict`, parameters that a link gained are ignored."""
+        for name in sorted(given.keys() - cls.model_fields.keys()) if strict else ():
+            raise InputError(f'The parameter "{name}" is unknown. {suggestion(name, cls.model_fields)}')
+        try:
+            return cls.model_validate({name: value for name, value in given.items() if value != ""})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f'"{fault["loc"][0]}" is wrong or missing: {fault["msg"]}.') from None
+
+
+class PagedQuery(Query):
+    page: int = Field(1, ge=1, description="From 1. Past the end, the last.")
+    per_page: int = Field(20, ge=1, le=200, description="The most items on a page.")
+
+
+@dataclass(frozen=True, slots=True)
+class Paging:
+    page: int
+    pages: int
+    per_page: int
+    total: int
+
+    @classmethod
+    def of(cls, total: int, query: PagedQuery, most: int | None = None) -> "Paging":
+        size = min(query.per_page, most or query.per_page)
+        pages = max(1, math.ceil(total / size))
+        return cls(min(query.page, pages), pages, size, total)
+
+    def cut(self, items: Sequence[T]) -> tuple[T, ...]:
+        return tuple(items[(self.page - 1) * self.per_page : self.page * self.per_page])

@@ -1,0 +1,56 @@
+"""The table of views. A view's type annotations give its parameters and its JSON."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from monitor.web.queries import Query
+from monitor.web.site import Site
+from monitor.web.views import changes, cost, overview, review, runs, series
+
+API = "/api/v1"
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """Its template is named after `find`. One with `act` takes a form, and stays out of the API, which only reads."""
+
+    path: str
+    find: Callable[[Site, Any], Any]
+    act: Callable[[Site, Any, str], None] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.find.__name__
+
+    @property
+    def api_path(self) -> str:
+        return API + (self.path if self.path != "/" else "/overview")
+
+    @property
+    def query(self) -> type[Query]:
+        return get_type_hints(self.find)["query"]  # type: ignore[no-any-return]
+
+    @property
+    def form(self) -> type[Query]:
+        return get_type_hints(self.act)["form"]  # type: ignore[no-any-return]
+
+    @property
+    def finding(self) -> Any:
+        return get_type_hints(self.find)["return"]
+
+
+VIEWS = (
+    View("/", overview.overview),
+    View("/series/{suite}/{pipeline}", series.series),
+    View("/series/{suite}/{pipeline}/case", series.case),
+    View("/incidents/{id}", changes.incident),
+    View("/compare", changes.compare),
+    View("/runs", runs.runs),
+    View("/runs/{id}", runs.run),
+    View("/cost", cost.cost),
+    View("/review", review.queues),
+    View("/review/answers/{run}/{rubric}/{sample}", review.answer, review.label_answer),
+    View("/review/drafts/{suite}", review.draft, review.settle_draft),
+    View("/review/labels/{pipeline}", review.doubt, review.settle_doubt),
+)

@@ -1,0 +1,60 @@
+"""What every page starts from: the workspace as it is now, and its incidents."""
+
+import threading
+
+from monitor.analysis.incidents import Drift
+from monitor.analysis.references import resolve_all
+from monitor.analysis.watchlist import Watchlist
+from monitor.errors import GoldwatchError, InputError
+from monitor.records import Run
+from monitor.workspace.config import Workspace
+
+
+class NotFound(InputError):
+    pass
+
+
+class Site:
+    def __init__(self, workspace: Workspace, watchlist: Watchlist | None = None) -> None:
+        self.workspace = workspace
+        self.watchlist = watchlist or Watchlist(tolerant=True)
+        self.broken: str | None = None
+        self._files = workspace.file_stamps()
+        self._lock = threading.Lock()
+
+    def refresh(self) -> None:
+        """Follow edits to the settings. After one that breaks them, the last good ones stay."""
+        with self._lock:
+            if (stamps := self.workspace.file_stamps()) != self._files:
+                self._files = stamps
+                try:
+                    edited = Workspace.load(self.workspace.root)
+                    edited.schedules()
+                    self.workspace, self.broken = edited, None
+                except InputError as error:
+                    self.broken = str(error)
+
+    def drifts(self) -> dict[str, Drift]:
+        return self.watchlist.drifts(self.workspace)
+
+    def drift(self, suite: str, pipeline: str) -> Drift:
+        name = f"{suite}/{pipeline}"
+        if found := self.drifts().get(name):
+            return found
+        if fault := self.watchlist.faults.get(name):
+            raise GoldwatchError(f"{name} can't be analysed: {fault}")
+        self.runs(name)
+        raise NotFound(f"{name} is no longer in monitor.yaml. Its runs are still listed under Runs.")
+
+    def runs(self, reference: str) -> list[Run]:
+        """One run, or all of a baseline's."""
+        try:
+            return resolve_all(self.workspace.store, reference)
+        except InputError as error:
+            raise NotFound(str(error)) from None
+
+    def check_suite(self, name: str) -> None:
+        try:
+            self.workspace.check_name("suites", name)
+        except InputError as error:
+            raise NotFound(str(error)) from None

@@ -1,0 +1,1 @@
+"""Each view turns a query into one finding, which a template shows and the API returns."""

@@ -1,0 +1,98 @@
+"""Two runs side by side, and an incident with the two runs that show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from monitor.analysis import comparison
+from monitor.analysis.comparison import Comparison, Pair, Way
+from monitor.analysis.incidents import Incident
+from monitor.errors import InputError
+from monitor.records import PRIVATE, Run
+from monitor.web.queries import PagedQuery, Paging
+from monitor.web.site import NotFound, Site
+
+
+class Filter(PagedQuery):
+    metric: str | None = Field(None, description="The metric that orders the cases. The default is the headline.")
+    tag: str | None = Field(None, description="Only cases with this tag.")
+    text: str | None = Field(None, description="Only cases with this in their id, input, expected answer or answer.")
+
+
+class PairFilter(Filter):
+    way: Way | None = Field(None, description="Only cases that went this way.")
+
+
+class CompareQuery(PairFilter):
+    before: str = Field(description="A run id, SUITE/PIPELINE, SUITE/PIPELINE~N or SUITE/PIPELINE@baseline.")
+    after: str = Field(description="Written like `before`.")
+
+
+class IncidentQuery(PairFilter):
+    id: str = Field(description="The incident's id, or that of any run in it.")
+
+
+@dataclass(frozen=True, slots=True)
+class SideBySide:
+    """`comparison` covers all the paired cases, whatever the filter. `pairs` has the worse first."""
+
+    comparison: Comparison
+    pairs: tuple[Pair, ...]
+    paging: Paging
+    before: Run = field(repr=False, metadata=PRIVATE)
+    after: Run = field(repr=False, metadata=PRIVATE)
+    averaged: int = field(metadata=PRIVATE)  # how many runs stand behind the earlier side
+
+
+@dataclass(frozen=True, slots=True)
+class IncidentStory:
+    """`runs` sets the last good run beside the one that showed the fall. It is null if there are no such two."""
+
+    suite: str
+    pipeline: str
+    last_run: str
+    incident: Incident
+    runs: SideBySide | None
+
+
+def compare(site: Site, query: CompareQuery) -> SideBySide:
+    """Two runs, metric by metric and case by case."""
+    with site.workspace.store.reading():
+        return _side_by_side(site, site.runs(query.before), site.runs(query.after), query, query.metric)
+
+
+def incident(site: Site, query: IncidentQuery) -> IncidentStory:
+    """An incident's cause and evidence, with its cases."""
+    run = site.runs(query.id)[-1]
+    drift = site.drift(run.suite, run.pipeline)
+    # Incidents are worked out afresh, so the run that opened one can change after its alert was sent.
+    found = next((each for each in reversed(drift.incidents) if run.id in (each.id, *each.runs)), None)
+    if found is None:
+        raise NotFound(
+            f"With today's gold set and scores, run {run.id} is in no incident. See the series {run.series}."
+        )
+    shown = None
+    with site.workspace.store.reading():
+        if found.last_good:
+            earlier, later = site.runs(found.last_good), site.runs(found.clearest_run)
+            lead = found.metric if found.metric in comparison.shared_scorers([*earlier, *later]) else None
+            try:
+                shown = _side_by_side(site, earlier, later, query, query.metric or lead)
+            except InputError:
+                if query.metric:
+                    raise
+    return IncidentStory(drift.suite, drift.pipeline, drift.last_run, found, shown)
+
+
+def _side_by_side(
+    site: Site, earlier: Sequence[Run], later: Sequence[Run], query: PairFilter, metric: str | None
+) -> SideBySide:
+    store = site.workspace.store
+    found = comparison.compare(store, earlier, later, metric, examples=0)
+    panel, listed = comparison.lined_up(
+        store, earlier, later, found.scorers[found.metric], tag=query.tag, text=query.text, way=query.way
+    )
+    paging = Paging.of(len(listed), query)
+    pairs = comparison.pairs(store, earlier[-1], later[-1], panel, dict(paging.cut(listed)))
+    return SideBySide(found, pairs, paging, earlier[-1], later[-1], len(earlier))

@@ -1,0 +1,81 @@
+"""The list of runs, and one run with its cases."""
+
+from dataclasses import dataclass, field
+from itertools import compress
+
+from pydantic import Field
+
+from monitor.analysis.cases import CaseResult, case_results, matching, worst_first
+from monitor.analysis.listing import Listed, listed
+from monitor.analysis.summary import RunSummary, summarise
+from monitor.records import PRIVATE, Run
+from monitor.store import results
+from monitor.store import runs as stored
+from monitor.web.queries import PagedQuery, Paging
+from monitor.web.site import Site
+from monitor.web.views.changes import Filter
+
+
+class RunsQuery(PagedQuery):
+    suite: str | None = Field(None, description="Only this suite's.")
+    pipeline: str | None = Field(None, description="Only this pipeline's.")
+
+
+class RunQuery(Filter):
+    id: str = Field(description="A run id.")
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    runs: tuple[Listed, ...]
+    paging: Paging
+
+
+@dataclass(frozen=True, slots=True)
+class RunDetail:
+    """`results` are the worst first by `metric`. `previous` is the run before it in its series."""
+
+    summary: RunSummary
+    previous: str | None
+    metric: str
+    tags: tuple[str, ...]
+    results: tuple[CaseResult, ...]
+    paging: Paging
+    run: Run = field(repr=False, metadata=PRIVATE)
+
+
+def runs(site: Site, query: RunsQuery) -> Runs:
+    """Runs of any purpose, the newest first."""
+    store = site.workspace.store
+    with store.reading():
+        found = stored.listing(store, query.suite, query.pipeline)[::-1]
+        paging = Paging.of(len(found), query)
+        return Runs(listed(store, paging.cut(found)), paging)
+
+
+def run(site: Site, query: RunQuery) -> RunDetail:
+    """A run's figures, and its cases with their answers, passages and scores."""
+    store = site.workspace.store
+    with store.reading():
+        found = site.runs(query.id)[-1]
+        roster = stored.roster(store, found)
+        kept = set(compress(roster.ids, matching(store, found, roster, query.tag, query.text)))
+        ids = [case_id for case_id in worst_first(store, found, query.metric) if case_id in kept]
+        if found.finished_at is None:
+            asked = results.asked_ids(store, found)
+            ids = [case_id for case_id in ids if case_id in asked]
+        paging = Paging.of(len(ids), query)
+        earlier = (
+            each.id
+            for each in reversed(stored.series(store, found.suite, found.pipeline))
+            if each.started_at < found.started_at
+        )
+        return RunDetail(
+            summarise(store, found),
+            next(earlier, None),
+            query.metric or next(iter(found.metrics)),
+            tuple(sorted({tag for tags in roster.tags for tag in tags})),
+            tuple(case_results(store, found, paging.cut(ids))),
+            paging,
+            found,
+        )

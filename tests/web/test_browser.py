@@ -1,0 +1,177 @@
+"""The dashboard in real Chromium, served by the command, while another process writes run after run."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import free_port, needs
+from tests.projects import Project, wait_until
+from tests.visitors import SCRIPT, drafts, fallen, unsure_rows
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+WRITER = "import monitor\nwhile True: print(monitor.run('busy', 'p').status, flush=True)"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    needs(path, "chromium on the PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
+
+
+class BesidePlaywright(Project):
+    """Playwright keeps an event loop running in the main thread, so commands get another."""
+
+    def __call__(self, *arguments, **options):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(super().__call__, *arguments, **options).result()
+
+
+@pytest.fixture
+def project(project):
+    return BesidePlaywright(project.root)
+
+
+@pytest.fixture
+def page(browser, project, service, serve):
+    """At the overview. No page may log an error, such as a blocked script, or fetch from anywhere else."""
+    fallen(project, service, serve)
+    project.suite(30, "busy")
+    url, log = f"http://127.0.0.1:{free_port()}/", project.root / "written"
+    server = project.spawn("serve", "--port", url.split(":")[2][:-1])
+    with log.open("w") as file:
+        writer = subprocess.Popen([sys.executable, "-c", WRITER], cwd=project.root, stdout=file)
+    context, problems = browser.new_context(base_url=url), []
+    try:
+        assert url in server.stdout.readline()
+        written = wait_until(log.read_text)
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
+        page.goto("/")
+        yield page
+        wait_until(lambda: log.read_text() != written)
+        assert (problems, writer.poll(), set(log.read_text().split())) == ([], None, {"complete"})
+    finally:
+        context.close()
+        writer.kill(), writer.wait()
+        server.terminate()
+        errors = server.communicate()[1]
+    assert (server.returncode, errors) == (0, "")
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def test_from_the_overview_to_the_incident_to_a_case(page):
+    page.get_by_role("link", name="s/p is worse").click()
+    expect(page.locator(".card").first).to_contain_text("Likely cause: retrieval")
+    page.get_by_label("text").fill("Q17")
+    page.get_by_role("button", name="Filter").click()
+    case = page.locator("article")
+    expect(case).to_have_count(1)
+    expect(case.locator("del")).to_have_text("a17")
+    expect(case.locator("ins")).to_have_text("unclear")
+    expect(case).to_contain_text("Compared with expected.")
+    expect(case.get_by_text("The answer is a17")).to_be_visible()
+    page.get_by_role("link", name="History of c17").click()
+    expect(page.locator(".asking > summary")).to_contain_text(["no, a new answer", "yes, the same answer", "yes"])
+
+
+def test_a_script_in_an_answer_is_shown_and_never_run(page, project):
+    run = project.json("show", "s/p")["run_id"]
+    for path in (
+        f"?incident={run}",
+        f"runs/{run}",
+        "series/s/p/case?id=c0",
+        f"review/answers/{run}/truthfulness/picked?case=c0",
+    ):
+        page.goto(path)
+        expect(page.locator(".answer", has_text=f"It is {SCRIPT} for sure")).to_be_visible()
+        assert (page.evaluate("window.pwned"), page.locator("main script, main img").count()) == (None, 0)
+
+
+def test_labels_given_by_keyboard_change_what_calibrate_finds(page, project):
+    def label(count, *, as_the_judge):
+        for _ in range(count):
+            assert "Compared with expected" not in page.content()
+            is_right = "It is a" in page.locator(".answer").inner_text()
+            press(page, "y" if is_right == as_the_judge else "n")
+        found = project.json("calibrate", "truthfulness", "--model", "grader")
+        return found["n"], found["agreement"]
+
+    page.get_by_role("link", name="Review").click()
+    page.get_by_role("link", name="Start").click()
+    page.get_by_label("Your name").fill("on call")
+    page.keyboard.press("Enter")  # leaves the box, and labels nothing
+    assert label(6, as_the_judge=True) == (6, 1)
+    assert label(2, as_the_judge=False) == (8, 0.75)
+    press(page, "b")
+    assert label(1, as_the_judge=True) == (8, 0.875)
+    assert project.sql("SELECT DISTINCT labelled_by, is_random, labelled_at IS NULL FROM labels") == [
+        ["on call", True, False]
+    ]
+
+
+def test_drafts_and_unsure_labels_are_settled_by_keyboard(page, project):
+    drafts(project, 4)
+    unsure_rows(project)
+    page.goto("review/drafts/s")
+    press(page, "a"), press(page, "s"), press(page, "r")
+    page.keyboard.press("x")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("yes, sir")  # these letters are keys too
+    press(page, "Control+Enter")
+    expect(page.locator("main")).to_contain_text("You skipped 1 draft.")
+    assert (project.root / "s.added.jsonl").read_text().count("expected") == 2
+    assert '"input": "q103", "expected": "yes, sir"' in (project.root / "s.added.jsonl").read_text()
+
+    page.goto("review/labels/p")
+    press(page, "a")
+    page.keyboard.press("t")
+    page.keyboard.type("spam")
+    press(page, "Enter")
+    assert sorted(project.sql("SELECT label FROM doubts WHERE label IS NOT NULL")) == [
+        ["It is unclear for sure"],
+        ["spam"],
+    ]
+
+
+def test_every_page_fits_a_phone_and_follows_its_theme(page, project):
+    drafts(project, 1)
+    unsure_rows(project)
+    run = project.json("show", "s/p")["run_id"]
+    paths = [
+        "",
+        "series/s/p",
+        "series/s/p/case?id=c0",
+        f"incidents/{run}",
+        "compare?before=s/p~1&after=s/p",
+        "runs",
+        f"runs/{run}",
+    ]
+    paths += [
+        "cost?suite=s",
+        "review",
+        f"review/answers/{run}/truthfulness/random",
+        "review/drafts/s",
+        "review/labels/p",
+    ]
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    for path in paths:
+        assert page.goto(f"/{path}").status == 200
+        assert (path, page.evaluate("document.documentElement.scrollWidth")) == (path, 360)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
+    page.emulate_media(color_scheme="light")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")

@@ -1,0 +1,101 @@
+import pytest
+
+from monitor.web import guard
+from tests.conftest import free_port
+from tests.visitors import Visitor, drafts
+
+TOKEN = "a-token-of-24-characters"
+
+
+@pytest.fixture
+def locked(project, visit):
+    project.set("dashboard", "token", "${DASH}")
+    project.set("dashboard", "allowed_hosts", ["watch.internal"])
+    project.set("alerts", "public_url", "https://public.example/goldwatch/")
+    project.write(".env", f"DASH={TOKEN}")
+    project.suite(1)
+    drafts(project, 1)
+    return visit()
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "told"),
+    [
+        ({}, ["--host", "0.0.0.0"], "needs a token"),
+        ({"host": "::"}, [], "needs a token"),
+        ({"allowed_hosts": ["watch.internal"]}, [], "needs a token"),
+        ({"token": "short"}, [], "fewer than 16"),
+        ({"token": "${UNSET_TOKEN}"}, [], "UNSET_TOKEN is not set"),
+    ],
+)
+def test_it_refuses_to_start_open_to_others(project, settings, flags, told):
+    project.write("monitor.yaml", {"dashboard": settings})
+    server = project.spawn("serve", "--port", free_port(), *flags)
+    try:
+        assert told in server.communicate(timeout=60)[1] and server.returncode == 2
+    finally:
+        server.kill()
+
+
+def test_without_a_token_only_loopback_names_are_answered(visit):
+    go = visit()
+    hosts = [
+        "localhost:1",
+        "127.0.0.1",
+        "[::1]:8750",
+        "LOCALHOST.",
+        "rebound.example",
+        "127.0.0.1.example",
+        "10.0.0.5",
+        "a@localhost",
+        "[",
+        "",
+    ]
+    assert [go(status=None, headers={"Host": host}).status for host in hosts] == [200] * 4 + [400] * 6
+
+
+def test_with_a_token_so_are_the_configured_names(locked):
+    hosts = ["watch.internal:8750", "public.example", "10.0.0.5:8750", "rebound.example"]
+    bearer = {"Authorization": f"Bearer {TOKEN}"}
+    assert [locked(status=None, headers=bearer | {"Host": host}).status for host in hosts] == [200, 200, 200, 400]
+
+
+def test_nothing_is_shown_or_changed_without_the_token(project, locked):
+    assert "Bearer" in locked.api("overview", 401)["error"] and locked.api("openapi.json", 401)
+    locked("api/v1/runs", 401, headers={"Authorization": "Bearer é" + TOKEN})
+    login = locked("review/drafts/s?skipped=0", 401)
+    assert "q100" not in login.body and project.root.name not in login.body
+    proof = login.page.select_one("[name=proof]")["value"]
+    locked("review/drafts/s", 401, form={"proof": proof, "id": "d0", "decision": "reject"})
+    assert "not the token" in locked.submit(login, 401, token="guess").text
+    draft = locked.submit(login, token=TOKEN)
+    assert "q100" in draft.body and TOKEN not in draft.body + str(locked.cookies)
+    # Anyone can get the sign-in page's proof, so it must not serve for a session.
+    locked.submit(draft, 403, proof=proof, decision="reject")
+
+
+def test_a_session_ends_and_cannot_be_extended(locked, monkeypatch):
+    locked.submit(locked(status=401), token=TOKEN)
+    until, signature = locked.cookies[guard.SESSION_COOKIE].split(".")
+    locked.cookies[guard.SESSION_COOKIE] = f"{int(until) + 1}.{signature}"
+    login = locked(status=401)
+    monkeypatch.setattr(guard, "SESSION_SECONDS", -1)
+    locked.submit(login, 401, token=TOKEN)
+
+
+@pytest.mark.parametrize("wanted", ["//elsewhere.example", "https://elsewhere.example", "../../x", "a\r\nb: c"])
+def test_signing_in_leads_only_to_its_own_pages(locked, wanted):
+    assert locked.submit(locked(status=401), token=TOKEN, next=wanted).url == locked.url
+
+
+def test_a_form_from_another_site_changes_nothing(project, visit):
+    project.suite(1)
+    drafts(project, 1)
+    go = visit()
+    page = go("review/drafts/s")
+    go.submit(page, 403, proof="", decision="reject")
+    go.submit(page, 403, {"Sec-Fetch-Site": "cross-site"}, decision="reject")
+    Visitor(go.url)("api/v1/review", 405, form={"a": "b"})
+    assert go.api("review")["drafts"] == {"s": 1}
+    assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    assert "No draft is waiting" in go.submit(page, decision="reject").text
