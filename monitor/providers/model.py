@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from monitor.errors import CallError, DidNotFit, InputError, excerpt
-from monitor.providers.policy import CallSettings, Policy, behaviour, status_error
+from monitor.providers.policy import CallSettings, Policy, asked_wait, behaviour, status_error
 from monitor.providers.prices import Price, listed_cost
 from monitor.records import Answer, Message, Usage, as_text
 from monitor.redaction import remember
@@ -22,6 +22,12 @@ OutputMode = Literal["native", "tool", "prompt"]
 THIS_MACHINE = "local"
 
 _ANSWER_TOOL = "answer"
+# OpenAI and Anthropic send these as HTTP 400 or 429, like a bad case or a passing rate limit.
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing_not_active|credit balance|credit_balance_exhausted|spend_limit_(reached|exceeded)"
+    r"|your specified (workspace )?API usage limits"
+)
+_NO_MODEL = re.compile(r"model_not_found|invalid model|not a valid model ID", re.IGNORECASE)
 
 
 class Tool(Settings):
@@ -140,14 +146,17 @@ class Model(ABC, Generic[S]):
         """The exception for an HTTP error: one that stops the run, if every later call would end the same way."""
         if status >= 500 and re.search(r"requires more system memory|out of memory", body, re.IGNORECASE):
             return DidNotFit(f"Model \"{self.label}\" doesn't fit in its server's memory: {excerpt(body)}")
+        # OpenRouter: its moderation refused this one input, or the calls in flight have reserved the credit for now.
+        if (status == 403 and "flagged_input" in body) or (status == 402 and asked_wait(headers) is not None):
+            return status_error(status, body, headers)
         # Some gateways answer 403 to one flagged input, so once a call has worked it only costs that case.
         if status == 401 or (status == 403 and not self._has_answered):
             variable = getattr(self.settings, "api_key_env", None) or "the variable that api_key_env names"
             problem = f"the key was refused. Check {variable}"
-        elif status == 404 or "model_not_found" in body or "invalid model" in body.lower():
+        elif status == 404 or _NO_MODEL.search(body):
             problem = f'the server has no model "{self.settings.name}". Check name and base_url'
-        elif status == 402 or "insufficient_quota" in body or "credit balance" in body:
-            problem = "the account has no credit left. Top it up"
+        elif status == 402 or _NO_CREDIT.search(body):
+            problem = "the account has no credit left. Top it up, or raise its spend limit"
         elif status == 400 and ("unsupported_parameter" in body or "unsupported_value" in body):
             problem = "the model doesn't take one of its settings. Remove that setting"
         else:

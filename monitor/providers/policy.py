@@ -107,9 +107,18 @@ class Policy:
 
 def status_error(status: int, body: str, headers: Mapping[str, str]) -> CallError:
     """The error for an HTTP status that carries no answer."""
-    retryable = status in _RETRYABLE_STATUSES or status >= 500
+    wait = asked_wait(headers)
+    retryable = status in _RETRYABLE_STATUSES or status >= 500 or (status == 402 and wait is not None)
     detail = f": {excerpt(body)}" if body.strip() else ""
-    return CallError(f"HTTP {status}{detail}", retryable=retryable, retry_after=retry_after(headers.get("retry-after")))
+    return CallError(f"HTTP {status}{detail}", retryable=retryable, retry_after=wait)
+
+
+def asked_wait(headers: Mapping[str, str]) -> float | None:
+    """In seconds. OpenAI's and Anthropic's own clients put the finer header first."""
+    try:
+        return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
+    except ValueError:
+        return retry_after(headers.get("retry-after"))
 
 
 def retry_after(header: str | None) -> float | None:

@@ -64,3 +64,20 @@ def test_a_wrong_key_stops_the_run(project, serve):
     project.prompt()
     project.suite(20)
     assert "Check ANTHROPIC_API_KEY" in project.refused("run", "s", "p")
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (429, {"type": "rate_limit_error", "message": "No.", "error_code": "enforced_spend_limit_reached"}),
+        (400, {"type": "invalid_request_error", "message": "You have reached your specified API usage limits."}),
+        (400, {"type": "invalid_request_error", "message": "Your credit balance is too low."}),
+    ],
+)
+def test_a_spend_limit_stops_the_run_and_is_not_retried(project, serve, status, error):
+    server = serve(lambda call: (status, {"type": "error", "error": error}))
+    project.model(server, provider="anthropic", concurrency=1)
+    project.prompt()
+    project.suite(20)
+    assert "raise its spend limit" in project.refused("run", "s", "p")
+    assert len(server.calls) <= 2

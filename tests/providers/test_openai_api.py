@@ -65,7 +65,11 @@ def test_a_cut_off_or_refused_answer_is_flagged_and_scored(asked, reply, flag):
         (401, "Incorrect API key", "the key was refused. Check MY_KEY"),
         (403, "Forbidden", "the key was refused"),
         (404, "does not exist", 'no model "m"'),
+        (400, "m is not a valid model ID", 'no model "m"'),
         (429, "insufficient_quota", "no credit left"),
+        (429, "billing_not_active", "no credit left"),
+        (429, "project_spend_limit_exceeded", "raise its spend limit"),
+        (402, "Insufficient credits", "no credit left"),
     ],
 )
 def test_a_wrong_key_or_model_stops_the_run_at_once(project, serve, monkeypatch, status, body, cause):
@@ -77,6 +81,20 @@ def test_a_wrong_key_or_model_stops_the_run_at_once(project, serve, monkeypatch,
     message = project.refused("run", "s", "p")
     assert cause in message and "sk-wrong" not in message
     assert len(server.calls) <= 4
+
+
+def test_a_moderated_input_costs_one_case_even_if_it_is_the_first(project, serve):
+    flagged = {"code": 403, "message": "Flagged", "metadata": {"reasons": ["violence"], "flagged_input": "q0"}}
+    project.model(serve(in_turn((403, {"error": flagged}), openai_reply("a0"))), concurrency=1)
+    project.prompt()
+    project.suite(3)
+    assert project.run(code=4)["errors"] == 1
+
+
+def test_credit_that_is_only_reserved_is_waited_for(asked):
+    reserved = {"code": 402, "message": "Wait", "metadata": {"limit_source": "openrouter_in_flight_budget"}}
+    run, calls = asked(in_turn((402, {"error": reserved}, {"Retry-After": "0"}), openai_reply("a0")))
+    assert (value(run), len(calls)) == (1, 2)
 
 
 def test_a_missing_key_names_its_variable(project, serve):

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from monitor.providers.policy import CallSettings, Policy, retry_after
+from monitor.providers.policy import CallSettings, Policy, retry_after, status_error
 from monitor.providers.prices import listed_cost
 from monitor.records import Usage
 from tests.projects import right, value
@@ -47,6 +47,11 @@ def test_waits_grow_with_jitter_up_to_the_cap():
 def test_retry_after_in_both_forms():
     assert (retry_after("7"), retry_after("soon"), retry_after("-1")) == (7, None, 0)
     assert retry_after(formatdate(time.time() + 600, usegmt=True)) == pytest.approx(600, abs=30)
+
+
+def test_a_wait_in_milliseconds_comes_first():
+    waits = [status_error(429, "", {"retry-after-ms": ms, "retry-after": "2"}).retry_after for ms in ("1250", "soon")]
+    assert waits == [1.25, 2]
 
 
 def test_concurrency_is_used_and_never_exceeded(project, serve):
