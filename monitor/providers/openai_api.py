@@ -1,11 +1,12 @@
 """OpenAI, Azure OpenAI, and every server that speaks their chat protocol."""
 
+import json
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import Field
 
-from monitor.errors import CallError, excerpt
+from monitor.errors import CallError, InputError, excerpt
 from monitor.providers.model import Embeddings, Model, ModelSettings, Request, api_key, malformed
 from monitor.records import Answer, Usage, tool_calls
 from monitor.settings import Url
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 _HOSTED = "https://api.openai.com/v1"
 _FLAGS = {"length": ("cut_off",), "content_filter": ("refused",)}
+_BROKEN_OFF = ("error", "insufficient_system_resource", "aborted")  # OpenRouter's and DeepSeek's finish reasons
+_NOT_STRICT = {"allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas", "uniqueItems"}
 
 
 class OpenAISettings(ModelSettings):
@@ -52,12 +55,22 @@ class OpenAIModel(Model[OpenAISettings]):
             if settings.api_version
             else openai.AsyncOpenAI(base_url=url, **shared)
         )
+        # OpenAI's reasoning models refuse max_tokens, and many compatible servers ignore its successor.
+        self._limit = "max_completion_tokens" if settings.is_hosted or settings.api_version else "max_tokens"
 
     async def close(self) -> None:
         await self._client.close()
 
     async def _attempt(self, request: Request) -> Answer:
-        reply = await self._send(self._client.chat.completions.create(**self._arguments(request)))
+        arguments = self._arguments(request)
+        try:
+            reply = await self._send(self._client.chat.completions.create(**arguments))
+        except (CallError, InputError) as error:
+            # Behind a gateway or a regional address, only its refusal shows that this is a reasoning model.
+            if "max_tokens" not in arguments or not _wants_the_new_limit(error.__cause__):
+                raise
+            self._limit = "max_completion_tokens"
+            return await self._attempt(request)
         try:
             return _answer(reply)
         except (AttributeError, TypeError, IndexError) as error:
@@ -67,7 +80,9 @@ class OpenAIModel(Model[OpenAISettings]):
         vectors: list[list[float]] = []
 
         async def attempt() -> Answer:
-            call = self._client.embeddings.create(model=self.settings.name, input=list(texts), encoding_format="float")
+            call = self._client.embeddings.create(
+                model=self.settings.name, input=list(texts), encoding_format="float", extra_body=self.settings.options
+            )
             reply = await self._send(call)
             try:
                 vectors[:] = [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
@@ -82,7 +97,7 @@ class OpenAIModel(Model[OpenAISettings]):
         import openai
 
         try:
-            return await call
+            reply = await call
         except openai.APIStatusError as error:
             raise self.refusal(error.status_code, error.response.text, error.response.headers) from error
         except openai.APIError as error:
@@ -90,15 +105,20 @@ class OpenAIModel(Model[OpenAISettings]):
             raise CallError(f"no reply from {self._client.base_url.host}: {cause}", retryable=True) from error
         except ValueError as error:
             raise malformed(error) from error
+        # OpenRouter sends HTTP 200 once the model has begun, so the status of a later failure is in the body.
+        if failure := getattr(reply, "error", None):
+            code = failure.get("code") if isinstance(failure, Mapping) else None
+            if isinstance(code, int) and 400 <= code < 600:
+                raise self.refusal(code, json.dumps(failure), {})
+            raise CallError(f"the reply held an error: {excerpt(json.dumps(failure))}", retryable=True)
+        return reply
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         settings = self.settings
-        # OpenAI's reasoning models refuse max_tokens, and many compatible servers ignore its successor.
-        limit = "max_completion_tokens" if settings.is_hosted or settings.api_version else "max_tokens"
         arguments: dict[str, Any] = {
             "model": settings.name,
             "messages": [message.as_dict() for message in request.messages],
-            limit: settings.max_tokens,
+            self._limit: settings.max_tokens,
             "temperature": settings.temperature,
             "seed": settings.seed,
             "logprobs": settings.logprobs or None,
@@ -114,24 +134,37 @@ class OpenAIModel(Model[OpenAISettings]):
         return {name: value for name, value in arguments.items() if value is not None}
 
 
+def _wants_the_new_limit(error: BaseException | None) -> bool:
+    import openai
+
+    return isinstance(error, openai.BadRequestError) and "Use 'max_completion_tokens' instead" in error.response.text
+
+
 def _is_strict(schema: Any) -> bool:
-    """OpenAI refuses strict mode unless every object is closed and requires all its properties."""
+    """OpenAI's strict mode lacks some keywords, and needs every object to be closed and require all its properties."""
     if isinstance(schema, list):
         return all(_is_strict(item) for item in schema)
     if not isinstance(schema, Mapping):
         return True
-    if schema.get("type") == "object" and (
+    kinds = schema.get("type")
+    if "object" in (kinds if isinstance(kinds, list) else [kinds]) and (
         schema.get("additionalProperties") is not False
         or set(schema.get("required", ())) != set(schema.get("properties", ()))
     ):
         return False
-    return all(_is_strict(item) for item in schema.values())
+    named = [part for key in ("properties", "$defs", "definitions") for part in schema.get(key, {}).values()]
+    return _NOT_STRICT.isdisjoint(schema) and _is_strict([*named, schema.get("items"), schema.get("anyOf")])
 
 
 def _answer(reply: Any) -> Answer:
     if not reply.choices:
         raise CallError("the reply held no choices", retryable=True)
     choice = reply.choices[0]
+    if (failure := getattr(choice, "error", None)) or choice.finish_reason in _BROKEN_OFF:
+        # Scoring the fragment would make the server's outage look like a fall in quality.
+        raise CallError(
+            f"the server broke off its answer: {excerpt(str(failure or choice.finish_reason))}", retryable=True
+        )
     message = choice.message
     tokens = (choice.logprobs.content if choice.logprobs else None) or ()
     text = message.content or message.refusal or ""
@@ -151,9 +184,12 @@ def _answer(reply: Any) -> Answer:
 def _usage(usage: Any) -> Usage | None:
     if usage is None or usage.prompt_tokens is None or usage.completion_tokens is None:
         return None
+    # xAI bills reasoning as output, but counts it only in the total.
+    written = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
     return Usage(
         usage.prompt_tokens,
-        usage.completion_tokens,
+        written,
         cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0,
+        cache_write_tokens=getattr(usage.prompt_tokens_details, "cache_write_tokens", 0) or 0,
         reasoning_tokens=getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0,
     )

@@ -1,7 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
+from monitor.providers.model import Request
+from monitor.providers.openai_api import OpenAISettings
+from monitor.records import Message, Usage
 from tests.projects import value
 from tests.servers import in_turn, openai_reply
 
@@ -42,6 +46,44 @@ def test_a_call_yields_text_tokens_version_logprobs_and_cost(project, asked):
         "SELECT input_tokens, cached_tokens, reasoning_tokens, finish_reason, logprobs, latency > 0 FROM answers"
     )
     assert row == [1000, 400, 30, "stop", '[["a",-0.5],["0",-0.25]]', True]
+
+
+def test_reasoning_that_is_only_in_the_total_is_paid_for(asked):
+    reply = openai_reply("a0", usage=(32, 9))
+    reply["usage"] |= {"total_tokens": 135, "completion_tokens_details": {"reasoning_tokens": 94}}
+    run, _ = asked(reply, {"price": PRICE})
+    assert run["cost"]["pipeline_usd"] == pytest.approx((32 * 1 + (9 + 94) * 10) / 1e6)
+
+
+def test_tokens_written_to_the_cache_are_counted_for_the_list_price(serve):
+    reply = openai_reply("a0", usage=(1000, 50))
+    reply["usage"]["prompt_tokens_details"] = {"cached_tokens": 100, "cache_write_tokens": 800}
+    settings = OpenAISettings(provider="openai", name="m", base_url=serve(lambda call: reply).url)
+
+    async def usage():
+        model = settings.open("m", {})
+        answer = await model.complete(Request([Message("user", "q")]))
+        await model.close()
+        return answer.usage
+
+    assert asyncio.run(usage()) == Usage(1000, 50, cached_tokens=100, cache_write_tokens=800)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "attempts"),
+    [
+        (openai_reply("a", finish="error"), "broke off its answer: error", 2),
+        (openai_reply("a", finish="insufficient_system_resource"), "insufficient_system_resource", 2),
+        ({"choices": [{"message": {"content": "a"}, "error": {"code": 502, "message": "Host lost"}}]}, "Host lost", 2),
+        ({"error": {"code": 429, "message": "Busy upstream"}}, "Busy upstream", 2),
+        ({"error": {"code": 400, "message": "Too long"}}, "Too long", 1),
+        ({"error": "Something broke"}, "Something broke", 2),
+    ],
+)
+def test_a_failure_inside_http_200_is_an_error_and_not_a_wrong_answer(project, asked, reply, cause, attempts):
+    run, calls = asked(reply, {"retries": 1}, code=4)
+    assert (run["errors"], value(run), len(calls)) == (1, None, attempts)
+    assert cause in project.case()["error"]
 
 
 @pytest.mark.parametrize(("model", "usage"), [({}, (1, 1)), ({"price": PRICE}, None)])
@@ -117,6 +159,31 @@ def test_azure_gets_its_own_route_key_and_limit(asked, monkeypatch):
     assert (call.headers["api-key"], call.json["max_completion_tokens"]) == ("azure-0123456789", 5)
 
 
+OLD_LIMIT_REFUSED = {
+    "message": "Unsupported parameter: 'max_tokens' is not supported with this model. "
+    "Use 'max_completion_tokens' instead.",
+    "code": "unsupported_parameter",
+}
+
+
+def test_a_reasoning_model_behind_a_gateway_gets_the_limit_that_it_asks_for(project, serve):
+    server = serve(lambda call: (400, {"error": OLD_LIMIT_REFUSED}) if "max_tokens" in call.json else openai_reply("x"))
+    project.model(server, max_tokens=5, retries=0, concurrency=1)
+    project.prompt()
+    project.suite(3)
+    assert project.run()["errors"] == 0
+    assert [call.json.get("max_completion_tokens") for call in server.calls] == [None, 5, 5, 5]
+
+
+def test_a_limit_that_is_refused_under_both_names_stops_the_run(project, serve):
+    server = serve(lambda call: (400, {"error": OLD_LIMIT_REFUSED}))
+    project.model(server, max_tokens=5)
+    project.prompt()
+    project.suite(1)
+    assert "doesn't take one of its settings" in project.refused("run", "s", "p")
+    assert len(server.calls) == 2
+
+
 def test_a_schema_is_enforced_natively(asked):
     _, [call] = asked(openai_reply('{"n": 1}'), output_schema=SCHEMA)
     assert call.json["response_format"]["json_schema"] == {"name": "answer", "schema": SCHEMA, "strict": True}
@@ -125,6 +192,21 @@ def test_a_schema_is_enforced_natively(asked):
 def test_a_schema_that_strict_mode_would_refuse_is_sent_without_it(asked):
     _, [call] = asked(openai_reply("{}"), output_schema=SCHEMA | {"required": []})
     assert call.json["response_format"]["json_schema"]["strict"] is False
+
+
+@pytest.mark.parametrize(
+    ("part", "strict"),
+    [
+        ({"type": "array", "items": {"type": "string"}, "uniqueItems": True}, False),
+        ({"type": "array", "items": {"oneOf": [{"type": "string"}, {"type": "integer"}]}}, False),
+        ({"type": ["object", "null"], "properties": {"a": {"type": "string"}}}, False),
+        ({"anyOf": [{"type": "object"}, {"type": "null"}]}, False),
+        (SCHEMA | {"properties": {"if": {"type": ["string", "null"]}}, "required": ["if"]}, True),
+    ],
+)
+def test_strict_mode_depends_on_every_part_of_a_schema(asked, part, strict):
+    _, [call] = asked(openai_reply("{}"), output_schema=SCHEMA | {"properties": {"n": part}})
+    assert call.json["response_format"]["json_schema"]["strict"] is strict
 
 
 def test_a_schema_is_asked_for_in_the_prompt(asked):
