@@ -12,7 +12,12 @@ from monitor.settings import Url
 
 _HOSTED = "https://api.anthropic.com"
 _DEFAULT_MAX_TOKENS = 4096  # the API has no default of its own
-_FLAGS = {"max_tokens": ("cut_off",), "model_context_window_exceeded": ("cut_off",), "refusal": ("refused",)}
+_FLAGS = {
+    "max_tokens": ("cut_off",),
+    "model_context_window_exceeded": ("cut_off",),
+    "pause_turn": ("cut_off",),
+    "refusal": ("refused",),
+}
 
 
 class AnthropicSettings(ModelSettings):
@@ -68,7 +73,10 @@ class AnthropicModel(Model[AnthropicSettings]):
         if system := [message.content for message in request.messages if message.role == "system"]:
             arguments["system"] = "\n\n".join(system)
         if request.schema is not None:
-            arguments["output_config"] = {"format": {"type": "json_schema", "schema": _supported(request.schema)}}
+            # The SDK lets an option replace a whole key, and this one holds the effort as well as the format.
+            options = self.settings.options
+            shape = {"format": {"type": "json_schema", "schema": _supported(request.schema)}}
+            arguments["extra_body"] = options | {"output_config": shape | (options.get("output_config") or {})}
         if request.tools:
             arguments["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}

@@ -40,6 +40,17 @@ def test_as_a_judge_with_native_structured_output(project, serve):
     assert (list(schema["properties"]), schema["additionalProperties"]) == (["reasoning", "verdict"], False)
 
 
+def test_setting_the_effort_keeps_the_schema(project, serve):
+    server = serve(lambda call: anthropic_reply(fair_verdict(call)))
+    project.model(server, provider="anthropic", options={"output_config": {"effort": "low"}, "speed": "fast"})
+    project.recorded(["a0"])
+    project.suite(1, judges={"truthfulness": "m"})
+    project.run()
+    sent = server.calls[0].json
+    assert (sent["output_config"]["effort"], sent["output_config"]["format"]["type"]) == ("low", "json_schema")
+    assert sent["speed"] == "fast"
+
+
 def test_as_a_judge_through_a_tool_call(project, serve):
     use = {"type": "tool_use", "id": "t", "name": "answer", "input": {"reasoning": "Fine.", "verdict": "yes"}}
     server = serve(lambda call: anthropic_reply(use, stop="tool_use"))
@@ -50,8 +61,9 @@ def test_as_a_judge_through_a_tool_call(project, serve):
     assert server.calls[0].json["tool_choice"] == {"type": "tool", "name": "answer"}
 
 
-def test_a_cut_off_answer_is_flagged(project, serve):
-    project.model(serve(lambda call: anthropic_reply("a", stop="max_tokens")), provider="anthropic")
+@pytest.mark.parametrize("reason", ["max_tokens", "model_context_window_exceeded", "pause_turn"])
+def test_a_cut_off_answer_is_flagged(project, serve, reason):
+    project.model(serve(lambda call: anthropic_reply("a", stop=reason)), provider="anthropic")
     project.prompt()
     project.suite(1)
     assert project.run()["flags"] == {"cut_off": 1}
