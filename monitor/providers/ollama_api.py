@@ -70,7 +70,8 @@ class OllamaModel(Model[OllamaSettings]):
         }
         reply = await self._send(self._client.chat(settings.name, stream=False, **arguments))
         prompt_tokens = reply.prompt_eval_count
-        flags = ["cut_off"] if reply.done_reason == "length" else []
+        # When Ollama gives up on a model that repeats itself, the only sign is that the reply isn't done.
+        flags = ["cut_off"] if reply.done_reason == "length" or reply.done is False else []
         if prompt_tokens and (context := await self._context_length()) and prompt_tokens >= context:
             flags.append("prompt_truncated")
         return Answer(
@@ -89,7 +90,7 @@ class OllamaModel(Model[OllamaSettings]):
         vectors: list[list[float]] = []
 
         async def attempt() -> Answer:
-            reply = await self._send(self._client.embed(self.settings.name, list(texts)))
+            reply = await self._send(self._client.embed(self.settings.name, list(texts), options=self.settings.options))
             vectors[:] = [list(vector) for vector in reply.embeddings]
             return Answer("", usage=None if reply.prompt_eval_count is None else Usage(reply.prompt_eval_count, 0))
 

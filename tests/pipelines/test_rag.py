@@ -79,6 +79,18 @@ def test_every_kind_of_document_is_retrieved_and_stored(project, rag, provider, 
     assert (len(passages), passages[0]["source"], passages[0]["text"]) == (2, "deep/b.md", "About boats.")
 
 
+@pytest.mark.parametrize(
+    ("provider", "options", "sent"),
+    [("openai", {"dimensions": 5}, {"dimensions": 5}), ("ollama", {"num_ctx": 8192}, {"options": {"num_ctx": 8192}})],
+)
+def test_an_embedder_is_sent_its_options(project, rag, provider, options, sent):
+    server = rag()
+    project.model(server, "e", provider, options=options)
+    project.run()
+    bodies = [call.json for call in server.calls if "embed" in call.path]
+    assert [{key: body.get(key) for key in sent} for body in bodies] == [sent] * 5
+
+
 @pytest.mark.model
 def test_the_default_embedder_finds_passages_by_meaning(project, rag):
     rag(embedder=None)
