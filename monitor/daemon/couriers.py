@@ -19,6 +19,12 @@ from monitor.reporting.alerts import Alert
 from monitor.workspace.alerts import AlertSettings, Slack
 
 _TIMEOUT = 10
+_BLOCKS_REFUSED = ("invalid_blocks", "msg_blocks_too_long")
+_THREAD_REFUSED = (
+    "cannot_reply_to_message",
+    "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
+)
 
 
 def carry(
@@ -32,7 +38,8 @@ def carry(
         elif destination == "slack" and (target := settings.slack_for(suite)):
             if target.webhook_url is None:
                 return _by_bot(alert, target, thread)
-            _by_webhook(alert, target.webhook_url)
+            # Slack redirects an unknown webhook to a web page, which its own client takes for success.
+            request(target.webhook_url, {}, slack.message(alert), simpler=slack.text_only(alert))
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise CallError(excerpt(f"{type(error).__name__}: {error}")) from error
     return None
@@ -44,7 +51,9 @@ def carry_everywhere(alert: Alert, suite: str | None, settings: AlertSettings) -
         carry(alert, destination, suite, settings, key=uuid.uuid4().hex)
 
 
-def request(url: str, headers: Mapping[str, str], body: Any = None) -> None:
+def request(url: str, headers: Mapping[str, str], body: Any = None, *, simpler: Any = None) -> None:
+    """`simpler` is sent in its place if the server answers `body` with HTTP 400."""
+
     class NoRedirects(urllib.request.HTTPRedirectHandler):
         """A redirect would turn the POST into a GET, which then seems to succeed."""
 
@@ -57,19 +66,12 @@ def request(url: str, headers: Mapping[str, str], body: Any = None) -> None:
         urllib.request.build_opener(NoRedirects).open(sent, timeout=_TIMEOUT).close()
     except urllib.error.HTTPError as error:
         with error:
-            raise status_error(error.code, error.read(1000).decode(errors="replace"), _lower(error.headers)) from None
-
-
-def _by_webhook(alert: Alert, url: str) -> None:
-    from slack_sdk.webhook import WebhookClient
-
-    client = WebhookClient(url, timeout=_TIMEOUT, retry_handlers=[])
-    # The client returns errors, and doesn't raise them.
-    reply = client.send_dict(slack.message(alert))
-    if reply.status_code == 400:
-        reply = client.send_dict(slack.text_only(alert))
-    if not 200 <= reply.status_code < 300:
-        raise status_error(reply.status_code, reply.body or "", _lower(reply.headers))
+            said = error.read(1000).decode(errors="replace")
+        if 300 <= error.code < 400:
+            said = "the address leads somewhere else. Check that it is right and whole"
+        if error.code != 400 or simpler is None:
+            raise status_error(error.code, said, _lower(error.headers)) from None
+        request(url, headers, simpler)
 
 
 def _by_bot(alert: Alert, target: Slack, thread: str | None) -> str | None:
@@ -84,10 +86,12 @@ def _by_bot(alert: Alert, target: Slack, thread: str | None) -> str | None:
         try:
             posted = client.chat_postMessage(**place, **slack.message(alert))
         except SlackApiError as error:
-            if "invalid_blocks" not in str(error):
+            if not any(code in str(error) for code in _BLOCKS_REFUSED):
                 raise
             posted = client.chat_postMessage(**place, **slack.text_only(alert))
     except SlackApiError as error:
+        if thread and any(code in str(error) for code in _THREAD_REFUSED):
+            return _by_bot(alert, target, None)
         headers = _lower(getattr(error.response, "headers", {}))
         raise CallError(
             f"Slack said: {excerpt(str(error).rpartition('responded with:')[2])}",

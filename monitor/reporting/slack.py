@@ -36,9 +36,14 @@ def message(alert: Alert) -> dict[str, Any]:
 
 
 def text_only(alert: Alert) -> dict[str, Any]:
-    """For a server that refuses the blocks."""
+    """For a server that refuses the blocks. Slack would format this text unless told not to."""
     lines = [alert.title, *(f"{label}: {text}" for label, text in alert.lines), alert.url or alert.command or ""]
-    return {"text": _escaped("\n".join(lines), _SECTION_LIMIT), "unfurl_links": False, "unfurl_media": False}
+    return {
+        "text": _escaped("\n".join(lines), _SECTION_LIMIT),
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
 
 
 def _plain(text: str, limit: int) -> dict[str, Any]:
