@@ -1,6 +1,7 @@
 """A Chroma collection to search: built here from documents, or already on a server."""
 
 import asyncio
+import json
 import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+import numpy as np
 from pydantic import Field
 
 from monitor import locks
@@ -19,6 +21,8 @@ Distance = Literal["cosine", "l2", "ip"]
 Build = Callable[[], Awaitable[tuple[list[Passage], list[list[float]]]]]
 
 _COLLECTION = "chunks"
+_TWINS = "goldwatch_twins"
+_FINISHED = "finished-2"  # the number is the layout's: an index in an older one is built again
 
 
 class ChromaServer(Settings):
@@ -51,10 +55,12 @@ class ChromaIndex:
                 ) from error
             raise CallError(f"Chroma failed: {excerpt(str(error))}", retryable=True) from error
         rows = zip(*(found[key][0] for key in ("ids", "documents", "metadatas", "distances")), strict=True)
-        return tuple(
-            Passage(text or "", str((metadata or {}).get("source", name)), distance)
-            for name, text, metadata, distance in rows
-        )
+        passages = []
+        for name, text, metadata, distance in rows:
+            about = metadata or {}
+            passages.append(Passage(text or "", str(about.get("source", name)), distance))
+            passages += [Passage(twin, source, distance) for twin, source in json.loads(about.get(_TWINS, "[]"))]
+        return tuple(passages[:count])
 
     def close(self) -> None:
         self._client.close()
@@ -64,7 +70,7 @@ async def embedded(folder: Path, distance: Distance, build: Build) -> ChromaInde
     """The index in `folder`, which is built first unless a finished one is there."""
     import chromadb
 
-    finished = folder / "finished"
+    finished = folder / _FINISHED
     with ExitStack() as held:
         await asyncio.to_thread(held.enter_context, locks.holding(folder.with_suffix(".lock")))
         if finished.exists():
@@ -75,17 +81,37 @@ async def embedded(folder: Path, distance: Distance, build: Build) -> ChromaInde
         client = chromadb.PersistentClient(folder, _settings())
         configuration = {"hnsw": {"space": distance}}
         collection = client.create_collection(_COLLECTION, configuration=configuration, embedding_function=None)
-        step = client.get_max_batch_size()
-        for start in range(0, len(chunks), step):
-            part = chunks[start : start + step]
+        step, groups = client.get_max_batch_size(), _alike(chunks, vectors)
+        for start in range(0, len(groups), step):
+            part = groups[start : start + step]
             collection.add(
-                ids=[str(start + i) for i in range(len(part))],
-                embeddings=vectors[start : start + step],
-                documents=[chunk.text for chunk in part],
-                metadatas=[{"source": chunk.source} for chunk in part],
+                ids=[str(first) for first, *_ in part],
+                embeddings=[vectors[first] for first, *_ in part],
+                documents=[chunks[first].text for first, *_ in part],
+                metadatas=[
+                    {
+                        "source": chunks[first].source,
+                        _TWINS: json.dumps([(chunks[i].text, chunks[i].source) for i in rest]),
+                    }
+                    for first, *rest in part
+                ],
             )
         finished.touch()
         return ChromaIndex(client, collection)
+
+
+def _alike(chunks: Sequence[Passage], vectors: Sequence[Sequence[float]]) -> list[list[int]]:
+    """The positions of the chunks that share a text or a vector, which are stored as one row.
+
+    In Chroma's HNSW graph, equal vectors take up each other's links, and other chunks can then no longer be reached.
+    The text counts too, because its vector differs in the last digits from one batch to the next.
+    """
+    by_text: dict[str, bytes] = {}
+    groups: dict[bytes, list[int]] = {}
+    for position, (chunk, vector) in enumerate(zip(chunks, vectors, strict=True)):
+        key = by_text.setdefault(chunk.text, np.array(vector, dtype=np.float32).tobytes())
+        groups.setdefault(key, []).append(position)
+    return list(groups.values())
 
 
 def remote(server: ChromaServer) -> ChromaIndex:
@@ -97,7 +123,7 @@ def remote(server: ChromaServer) -> ChromaIndex:
             host=server.url,
             port=address.port or (443 if address.scheme == "https" else 80),
             ssl=address.scheme == "https",
-            headers=server.headers,
+            headers=dict(server.headers),  # the client adds its own to this very dict
             settings=_settings(),
             tenant=server.tenant,
             database=server.database,
@@ -106,6 +132,10 @@ def remote(server: ChromaServer) -> ChromaIndex:
     except chromadb.errors.NotFoundError as error:
         names = [collection.name for collection in client.list_collections()] if "ollection" in str(error) else []
         raise InputError(f"Chroma at {server.url}: {error}. {suggestion(server.collection, names)}") from error
+    except (chromadb.errors.ChromaAuthError, chromadb.errors.AuthorizationError) as error:
+        raise InputError(
+            f"Chroma at {server.url} refused access ({excerpt(str(error))}). Check its headers, tenant and database."
+        ) from error
     except Exception as error:
         raise CouldNotFinish(f"Chroma at {server.url} can't be reached: {excerpt(str(error))}") from error
 
@@ -113,4 +143,5 @@ def remote(server: ChromaServer) -> ChromaIndex:
 def _settings() -> Any:
     import chromadb
 
-    return chromadb.Settings(anonymized_telemetry=False)
+    # Chroma reads the environment and .env too, and refuses a URL that differs from the host and port found there.
+    return chromadb.Settings(anonymized_telemetry=False, chroma_server_host=None, chroma_server_http_port=None)

@@ -1,10 +1,15 @@
+import asyncio
 import subprocess
 import sys
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from monitor.errors import InputError
+from monitor.records import Passage
+from monitor.retrieval.chroma import ChromaServer, embedded, remote
 from tests.conftest import free_port, is_up
 from tests.projects import value, wait_until
 from tests.servers import openai_reply
@@ -112,6 +117,39 @@ def test_the_index_is_rebuilt_only_when_its_inputs_change(project, rag):
     project.write("docs/deep/b.md", "About boats, rewritten.")
     assert builds_after() == 3
     assert [difference["kind"] for difference in project.json("compare", "s/p~1", "s/p")["differences"]] == ["index"]
+
+
+@pytest.mark.parametrize(("text", "noise"), [("Page {}", 0), ("All rights reserved.", 1e-7)])
+def test_repeated_chunks_hide_no_other_and_are_still_found(tmp_path, text, noise):
+    random = np.random.default_rng(0)
+    repeated, *distinct = random.normal(size=(21, 32))
+    rows = [(Passage(text.format(i), f"r{i}"), repeated + noise * random.normal(size=32)) for i in range(300)]
+    rows += [(Passage(f"Fact {i}", f"d{i}"), point) for i, point in enumerate(distinct)]
+    rows = [rows[i] for i in random.permutation(len(rows))]
+
+    async def build():
+        return [passage for passage, _ in rows], [point.tolist() for _, point in rows]
+
+    async def search():
+        index = await embedded(tmp_path / "index", "cosine", build)
+        found = [await index.search(point.tolist(), 3) for point in (repeated, *distinct)]
+        index.close()
+        return found
+
+    copies, *others = asyncio.run(search())
+    assert [passages[0].source for passages in others] == [f"d{i}" for i in range(20)]
+    first_three = [(passage.text, passage.source) for passage, _ in rows if passage.source.startswith("r")][:3]
+    assert [(passage.text, passage.source) for passage in copies] == first_three
+
+
+def test_a_refused_chroma_token_is_bad_input_whatever_chromas_own_variables_say(project, serve, monkeypatch):
+    monkeypatch.setenv("CHROMA_SERVER_HOST", "127.0.0.1")
+    project.write(".env", "CHROMA_SERVER_HTTP_PORT=8000\n")
+    server = serve(lambda call: (403, {"error": "AuthError", "message": "Forbidden"}))
+    settings = ChromaServer(url=server.url, collection="ours", headers={"x-chroma-token": "wrong"})
+    with pytest.raises(InputError, match="Check its headers"):
+        remote(settings)
+    assert (server.calls[0].headers["x-chroma-token"], settings.headers) == ("wrong", {"x-chroma-token": "wrong"})
 
 
 @pytest.mark.slow
