@@ -41,15 +41,24 @@ def read() -> list[Reading]:
     """It can block for a tenth of a second."""
     import pynvml
 
-    def maybe(call: Callable[[], T]) -> T | None:
-        with contextlib.suppress(pynvml.NVMLError):
-            return call()
+    def maybe(*calls: Callable[[], T]) -> T | None:
+        """From the first call that works. Some drivers under WSL give a name that isn't text."""
+        for call in calls:
+            with contextlib.suppress(pynvml.NVMLError, UnicodeDecodeError):
+                return call()
         return None
 
     def of(index: int, handle: Any) -> Reading:
         # The first version of the memory call counts what the driver reserves: 645 MB on an idle H200.
-        memory = maybe(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle, version=pynvml.nvmlMemory_v2).used)
-        running = maybe(lambda: pynvml.nvmlDeviceGetComputeRunningProcesses(handle)) or []
+        memory = maybe(
+            lambda: pynvml.nvmlDeviceGetMemoryInfo(handle, version=pynvml.nvmlMemory_v2).used,
+            lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used,
+        )
+        # On a driver without the third version, the call without a version raises something other than an NVMLError.
+        running = maybe(
+            lambda: pynvml.nvmlDeviceGetComputeRunningProcesses_v3(handle),
+            lambda: pynvml.nvmlDeviceGetComputeRunningProcesses_v2(handle),
+        )
         return Reading(
             device=index,
             name=maybe(lambda: pynvml.nvmlDeviceGetName(handle)) or "GPU",
@@ -58,7 +67,7 @@ def read() -> list[Reading]:
             utilisation=maybe(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100),
             watts=maybe(lambda: pynvml.nvmlDeviceGetPowerUsage(handle) / 1000),
             joules=maybe(lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(handle) / 1000),
-            processes={process.pid: process.usedGpuMemory for process in running},
+            processes={process.pid: process.usedGpuMemory for process in running or ()},
         )
 
     handles = (
