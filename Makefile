@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(abspath $(dir $(UV))):$(PATH)
 
-.PHONY: install demo test quick lint lock
+.PHONY: install demo test quick lint bench lock
 
 install: .venv/installed
 
@@ -28,10 +28,23 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
+	$(BIN)/python -m compileall -q monitor
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 quick: lint
 	$(BIN)/pytest -n 2 -m "not slow"
+
+# Inspect AI is only measured against, so it stays out of the project's own environment.
+.tools/inspect/installed: | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/inspect
+	$(UV) pip install --quiet --compile-bytecode --python .tools/inspect inspect-ai==0.3.298 openai
+	touch $@
+
+bench: install .tools/inspect/installed
+	$(BIN)/python -m compileall -q monitor
+	INSPECT_PYTHON=$(CURDIR)/.tools/inspect/bin/python $(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.dashboard
 
 lock: | $(UV)
 	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \

@@ -9,6 +9,10 @@ from pathlib import Path
 from tests.projects import Project, number_of, numbered
 from tests.servers import Server, fair_judge
 
+SHAPES = (
+    (1000, 200, True),
+    (20, 10_000, False),
+)  # runs, cases, and whether they are judged: each over a million scores
 METRICS = ["exact_match", "token_f1"]
 _PASSAGE = "Invoices are sent on the third working day of each month, to the address on the account. " * 3
 
@@ -38,7 +42,7 @@ def grown(folder, runs, cases, *, judged):
             scoring = (
                 {"metrics": METRICS, "judges": {"truthfulness": "judge", "informativeness": "judge"}}
                 if judged
-                else {"metrics": [*METRICS, "contains", "accuracy"]}
+                else {"metrics": [*METRICS, "contains", {"regex": {"pattern": r"\d"}}]}
             )
             project.suite(rows, **scoring, require={"exact_match": {"min": 0.6, "max_drop": 0.05}}, current="p")
             for name in ("cheap", "dear"):

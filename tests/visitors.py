@@ -72,7 +72,7 @@ class Visitor:
 
 
 def fallen(project, service, serve):
-    """A baseline of two good runs of 60 cases, and then one in which retrieval failed for the first 24. c0's answer holds a script."""
+    """A baseline of two good runs, and then one whose retrieval failed for 24 of the 60 cases. c0's answer is a script."""
     project.model(serve(fair_judge), "grader", price={"per_call": 0.001})
     project.http(service.server, contexts="c", confidence="p", version={"model": "v"}, price={"per_call": 0.002})
     rows = [row | {"tags": ["billing" if i < 24 else "other"]} for i, row in enumerate(numbered(60))]

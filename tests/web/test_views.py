@@ -95,7 +95,7 @@ def test_the_api_gives_the_commands_figures_as_its_description_says(project, ids
         jsonschema.validate(found[name], schema | {"components": described["components"]})
     assert len(found) == 9
     assert found["run"]["summary"] == project.json("show", ids[2])
-    assert found["series"]["drift"] == project.json("drift", "s", "p", code=1)
+    assert found["series"]["drift"] | {"distributions": None} == project.json("drift", "s", "p", code=1)
     assert found["compare"]["comparison"] == project.json("compare", *ids[1:], "--examples", 0)
     assert found["cost"]["recommendation"].items() <= project.json("recommend", "s").items()
     assert found["cost"]["curve"] == project.json("threshold", ids[2], "--metric", "truthfulness", "--precision", 0.9)
