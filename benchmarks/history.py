@@ -51,7 +51,8 @@ def grown(folder, runs, cases, *, judged):
             service.is_right = False
             wrong = project.run()["run_id"]
             service.is_right = True
-        project.change(_dealt(right, wrong, runs))
+            project.change(_dealt(right, wrong, runs))
+            project("drift", "s", "p", code=None)  # as the daemon would have, last night
         yield project
     finally:
         for server in servers:
@@ -81,6 +82,12 @@ def _dealt(right, wrong, runs):
         FROM dealt JOIN answers USING (run_id, case_id) ORDER BY night;
         INSERT INTO scores SELECT scores.* REPLACE (new_id AS run_id)
         FROM dealt JOIN scores USING (run_id, case_id) ORDER BY night;
+        -- As if every answer had been new, each night leaves its own verdicts behind, and those on 16 anchors a judge.
+        INSERT INTO verdicts SELECT verdicts.* EXCLUDE (place) REPLACE (
+            new_id AS run_id, md5(new_id || verdict_id)[:20] AS verdict_id, at_time AS judged_at, place <= 16 AS anchor,
+            if(place <= 16, key, md5(new_id || key)[:20]) AS key
+        ) FROM (SELECT *, row_number() OVER (PARTITION BY judge ORDER BY key) AS place FROM verdicts WHERE run_id = '{wrong}')
+            AS verdicts, nights ORDER BY night;
         UPDATE runs SET in_series = false WHERE run_id IN ('{right}', '{wrong}');
         CHECKPOINT;
     """

@@ -8,12 +8,15 @@ The rubrics were tuned on one half of the questions. This reports on the other.
 import argparse
 import asyncio
 import random
+import tempfile
 import time
+from pathlib import Path
 
 from monitor.providers.local import LocalSettings
 from monitor.records import Answer, Case
 from monitor.scoring.judge import Judge
 from monitor.scoring.metrics.overlap import normalised
+from monitor.store.database import Database
 from monitor.workspace.config import Workspace
 from tests import public_data
 from tests.projects import CHECKOUT
@@ -35,7 +38,9 @@ def report(name, rows, verdicts, seconds=None):
 
 async def judged(name, rubrics, rows):
     model = LocalSettings(provider="local", name=name).open(name, {})
-    judges = [Judge(rubric, Workspace.load(CHECKOUT).rubric(rubric), [model]) for rubric in rubrics]
+    with tempfile.TemporaryDirectory() as empty:
+        store = Database(Path(empty))
+        judges = [Judge(rubric, Workspace.load(CHECKOUT).rubric(rubric), [model], store) for rubric in rubrics]
     await model.load()
     slots = asyncio.Semaphore(32)
 

@@ -24,10 +24,12 @@ PRIVATE = {"private": True}
 ScoreKind = Literal["rate", "share", "amount", "pooled", "pooled_amount", "pooled_root", "p50", "p95"]
 
 
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+
+
 def digest(*parts: Any) -> str:
     """A fingerprint of JSON-like values. Stored data depends on it: it must never change."""
-    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
+    return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:20]
 
 
 class Number(float):
@@ -354,6 +356,8 @@ class Roster:
     @classmethod
     def union(cls, rosters: Sequence["Roster"]) -> "Roster":
         """Every case once, as the first roster that has it describes it."""
+        if len(rosters) == 1:
+            return rosters[0]
         cases: dict[str, tuple[str, tuple[str, ...], str | None]] = {}
         for roster in rosters:
             for key, *described in zip(roster.keys, roster.ids, roster.tags, roster.groups, strict=True):

@@ -1,6 +1,7 @@
 """Sandboxed Jinja templates. A value is inserted once, as text: nothing in a case is ever read as a template."""
 
 import functools
+import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, TypeVar
@@ -80,6 +81,8 @@ def _template(source: str, in_url: bool) -> Callable[[Mapping[str, Any]], str]:
 @functools.lru_cache(maxsize=1024)
 def _expression(source: str) -> Callable[[Mapping[str, Any]], Any] | None:
     match = _ONE_EXPRESSION.fullmatch(source)
+    if match and match[1].strip() == "input":  # by far the commonest, and Jinja takes 20 µs to say so
+        return operator.itemgetter("input")
     return _TEXT.compile_expression(match[1].strip("-+"), undefined_to_none=False) if match else None
 
 

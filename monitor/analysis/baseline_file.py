@@ -14,8 +14,9 @@ from monitor.errors import InputError, shown
 from monitor.gold.text import read_text
 from monitor.records import OPERATIONAL, Roster, Run, Scorer, Verdict, now
 from monitor.stats.pooled import Parts
-from monitor.store import results, runs
+from monitor.store import runs
 from monitor.store.database import Database, in_one_read
+from monitor.store.verdicts import verdicts_behind
 
 FORMAT = 1
 
@@ -67,7 +68,7 @@ def export(store: Database, reference: Reference, path: Path) -> None:
         ],
         "cases": reference.keys,
         "metrics": [_written(panel) for panel in reference.panels.values()],
-        "verdicts": results.verdicts_behind(store, reference.runs),
+        "verdicts": verdicts_behind(store, reference.runs),
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     lines = (f"  {json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in content.items())

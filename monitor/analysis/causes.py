@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -12,8 +12,8 @@ from monitor.analysis.figures import Panel, improvements
 from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.records import ANSWERED, BOTH, VALID_RATE, Answer, Case, Run, Scorer
 from monitor.scoring.metrics.overlap import normalised
+from monitor.stats.intervals import Ints
 from monitor.store import baselines, results, runs
-from monitor.store.upkeep import PRUNED
 
 Cause = Literal["availability", "judge", "config", "model", "deploy", "retrieval", "format", "unknown"]
 
@@ -133,14 +133,14 @@ def _clearly_worse(scene: Scene) -> set[str]:
 
 def _retrieval(scene: Scene, before: Run) -> Iterator[Evidence]:
     store, worse = scene.series.store, _clearly_worse(scene)
-    old, new = _answers(scene, before), _answers(scene, scene.after)
-    keys = [key for key in new if key in old]
-    changed = {key for key in keys if {p.text for p in old[key].contexts} != {p.text for p in new[key].contexts}}
-    worse &= set(keys)
+    old_hashes, new_hashes = (results.passage_hashes(store, run) for run in (before, scene.after))
+    keys = old_hashes.keys() & new_hashes.keys()
+    changed = {key for key in keys if old_hashes[key] != new_hashes[key]}
+    worse &= keys
     if not worse or len(changed & worse) < len(worse) / 2:
         return
-    roster = runs.roster(store, scene.after)
-    ids = {key: case_id for key, case_id in zip(roster.keys, roster.ids, strict=True) if key in worse}
+    old, new = (_answers(scene, run, worse) for run in (before, scene.after))
+    ids = _ids(scene, scene.after, worse)
     cases = runs.cases(store, scene.after, list(ids.values()))
     lost = [
         key
@@ -160,16 +160,26 @@ def _retrieval(scene: Scene, before: Run) -> Iterator[Evidence]:
 
 
 def _overlap_p(total: int, first: int, second: int, both: int) -> float:
-    """Fisher's exact test, one-sided."""
-    from scipy.stats import hypergeom
+    """Fisher's exact test, one-sided. scipy.stats has it too, but takes longer to import than all of this takes."""
 
-    return float(hypergeom.sf(both - 1, total, first, second))
+    def log_ways(count: int, chosen: Ints | int) -> Any:
+        return -np.log1p(count) - special.betaln(count - chosen + 1, chosen + 1)
+
+    shared = np.arange(both, min(first, second) + 1)
+    return float(
+        np.exp(log_ways(first, shared) + log_ways(total - first, second - shared) - log_ways(total, second)).sum()
+    )
 
 
-def _answers(scene: Scene, run: Run) -> dict[str, Answer]:
-    roster, outcomes = runs.roster(scene.series.store, run), results.outcomes(scene.series.store, run)
-    found = ((key, outcomes.get((case_id, 0))) for key, case_id in zip(roster.keys, roster.ids, strict=True))
-    return {key: outcome for key, outcome in found if isinstance(outcome, Answer) and PRUNED not in outcome.flags}
+def _ids(scene: Scene, run: Run, keys: set[str]) -> dict[str, str]:
+    roster = runs.roster(scene.series.store, run)
+    return {key: case_id for key, case_id in zip(roster.keys, roster.ids, strict=True) if key in keys}
+
+
+def _answers(scene: Scene, run: Run, keys: set[str]) -> dict[str, Answer]:
+    ids = _ids(scene, run, keys)
+    outcomes = results.outcomes(scene.series.store, run, list(ids.values()))
+    return {key: outcome for key, case_id in ids.items() if isinstance(outcome := outcomes[case_id, 0], Answer)}
 
 
 def _holds_answer(answer: Answer, case: Case) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +71,9 @@ class Panel:
         parts = None
         if scorer.kind.startswith("pooled"):
             cells = panels.parts(store, runs, scorer, keys)
-            names, labels = np.unique(cells.columns["label"], return_inverse=True)
+            names, labels = (
+                _numbered(cells.columns["label"]) if scorer != COST_PER_LABEL else ([""], np.zeros_like(cells.run))
+            )
             parts = Parts(
                 rows_of(cells),
                 cells.case,
@@ -84,9 +87,9 @@ class Panel:
         else:
             cells = panels.values(store, runs, scorer, keys)
             run, case, scores = rows_of(cells), cells.case, cells.columns["value"]
-        counts, sums = np.zeros(shape), np.zeros(shape)
-        np.add.at(counts, (run, case), 1)
-        np.add.at(sums, (run, case), scores)
+        counts, sums = (
+            np.bincount(run * shape[1] + case, each, math.prod(shape)).reshape(shape) for each in (None, scores)
+        )
         if parts:
             repeats = counts[parts.run, parts.case]
             parts = replace(parts, top=parts.top / repeats, bottom=parts.bottom / repeats)
@@ -160,6 +163,13 @@ class Panel:
         if not self.scorer.is_fraction:
             return None
         return self.parts.leverage(int(self.scored.sum())) if self.parts else 1.0
+
+
+def _numbered(labels: NDArray[Any]) -> tuple[list[str], Ints]:
+    """The different labels in order, and each entry's number among them. NumPy would sort every entry as an object."""
+    listed = labels.tolist()
+    number_of = {name: number for number, name in enumerate(sorted(set(listed)))}
+    return list(number_of), np.fromiter(map(number_of.__getitem__, listed), dtype=np.intp, count=len(listed))
 
 
 def among(keys: Sequence[str], others: Iterable[str]) -> Mask:
@@ -242,7 +252,7 @@ def difference_interval(panel: Panel, units: Ints, tail: float = TAIL) -> Interv
         return paired.combined(before, interval(first, units, tail), after, interval(second, units, tail))
     differences = (second.pulls() - first.pulls())[0, both]
     units = units[both]
-    if kind == "rate" and len(set(units)) == len(units) and np.isin(differences, (-1, 0, 1)).all():
+    if kind == "rate" and np.bincount(units).max() == 1 and np.isin(differences, (-1, 0, 1)).all():
         return paired.tango((differences > 0).sum(), (differences < 0).sum(), len(units), tail)
     if kind == "pooled_root" and before + after > 0:
         differences /= before + after

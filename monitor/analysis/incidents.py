@@ -11,11 +11,11 @@ from monitor.analysis import causes
 from monitor.analysis.causes import Cause, Evidence
 from monitor.analysis.comparison import Flip, flips
 from monitor.analysis.figures import Change, Panel, change, improvements, tag_masks
+from monitor.analysis.notebook import current_roster
 from monitor.analysis.references import series_of
 from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.errors import InputError
-from monitor.gold.cases import read_gold_set
-from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Roster, Run, Scorer
+from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Run, Scorer
 from monitor.stats.drift import Ending, Episode, Rule
 from monitor.stats.own_history import case_medians, drop_p, holm
 from monitor.store import runs
@@ -113,7 +113,7 @@ def drift(workspace: Workspace, suite: str, pipeline: str) -> Drift:
     settings = workspace.suite(suite).settings
     current = None
     with contextlib.suppress(InputError):  # history can be read while the gold set is broken
-        current = Roster.of(read_gold_set(settings.gold_set).cases)
+        current = current_roster(workspace.store, settings.gold_set)
     series = Series(workspace.store, series_of(workspace.store, suite, pipeline), settings, current)
     tracks, last = series.tracks(), series.runs[-1]
     watched = {

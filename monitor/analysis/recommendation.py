@@ -10,10 +10,10 @@ import yaml
 
 from monitor.analysis import candidates, cascades
 from monitor.analysis.candidates import Candidate
+from monitor.analysis.notebook import current_roster
 from monitor.analysis.requirements import Terms
 from monitor.errors import InputError
-from monitor.gold.cases import read_gold_set
-from monitor.records import PRIVATE, Roster, Scorer
+from monitor.records import PRIVATE, Scorer
 from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets
@@ -78,7 +78,7 @@ def recommend(workspace: Workspace, name: str, wishes: Wishes) -> Recommendation
         workspace.check_name("pipelines", wishes.current)
     current = wishes.current or candidates.current_of(workspace, suite)
     volume = wishes.volume or suite.settings.monthly_volume
-    roster = Roster.of(read_gold_set(suite.settings.gold_set).cases)
+    roster = current_roster(workspace.store, suite.settings.gold_set)
     reference, firsts = (
         candidates.reference_of(workspace, suite, current),
         cascades.first_stages(workspace.store, list(found.values()), roster),

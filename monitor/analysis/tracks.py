@@ -1,5 +1,6 @@
 """A series' history, one scorer at a time, with the episodes in it."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,8 @@ from statistics import mode
 
 import numpy as np
 
-from monitor.analysis.figures import Mask, Panel, bounds
+from monitor.analysis.figures import Mask, Panel, among, bounds
+from monitor.analysis.notebook import Notebook
 from monitor.records import (
     ANSWERED,
     COST_PER_LABEL,
@@ -24,8 +26,9 @@ from monitor.stats.drift import Episode, History, Sensitivity, Watcher
 from monitor.stats.floors import under_floor
 from monitor.stats.intervals import Floats, Ints, units_of
 from monitor.stats.own_history import case_means
-from monitor.store import baselines, results, runs
+from monitor.store import baselines, runs
 from monitor.store.database import Database
+from monitor.store.verdicts import anchor_verdicts
 from monitor.workspace.suites import Requirement, SuiteSettings
 
 JUDGED = Scorer("judged", "judged")  # the share of answers that every judge gave a verdict on
@@ -65,24 +68,34 @@ class Series:
             name: runs.roster(store, run) for name, run in {run.gold_set: run for run in reversed(series)}.items()
         }
         self.roster = Roster.union(list(rosters.values()))
-        self._asked = {name: np.isin(self.roster.keys, roster.keys) for name, roster in rosters.items()}
-        self._current = None if current is None else np.isin(self.roster.keys, current.keys)
+        self._asked = {name: among(self.roster.keys, roster.keys) for name, roster in rosters.items()}
+        self._current = None if current is None else among(self.roster.keys, current.keys)
         self._units = units_of(self.roster.groups)
+        self._notebook = Notebook(store, series, self.roster.keys)
         days = np.array([run.started_at.timestamp() / 86400 for run in series])
-        self._spend = alarm_budget.per_run(days, settings.drift.false_alarms_per_year)
+        spend, shares = (
+            alarm_budget.per_run(days, settings.drift.false_alarms_per_year),
+            [_shares(run.scorers) for run in series],
+        )
+        self._spend = spend[:, None] * shares
 
     def tracks(self) -> list[Track]:
         """The latest run's scorers first, in its order. Earlier scorers follow, so that past incidents stay."""
-        scorers = [*self.runs[-1].metrics.values(), *(scorer for run in reversed(self.runs) for scorer in run.scorers)]
+        lists = dict.fromkeys(run.scorers for run in reversed(self.runs))
+        scorers = [*self.runs[-1].metrics.values(), *(scorer for listed in lists for scorer in listed)]
         found = []
         for scorer in dict.fromkeys(scorers):
             if scorer != LATENCY_P95:
-                chosen = [run for run in self.runs if run.has(scorer)]
-                found.append(self._track(chosen, Panel.load(self.store, chosen, scorer, self.roster.keys), self._units))
+                chosen = (
+                    list(self.runs) if scorer in OPERATIONAL else [run for run in self.runs if scorer in run.scorers]
+                )
+                found.append(self._track(chosen, self._notebook.panel(chosen, scorer), self._units))
         judges = [track for track in found if track.scorer.judge]
         if judges:
             found.append(self._judged(judges, next(track for track in found if track.scorer == ANSWERED)))
-        return found + [anchors for track in judges if (anchors := self._anchors(track))]
+        found += [anchors for track in judges if (anchors := self._anchors(track))]
+        self._notebook.close()
+        return found
 
     def _track(self, chosen: Sequence[Run], panel: Panel, units: Ints) -> Track:
         scorer = panel.scorer
@@ -93,14 +106,15 @@ class Series:
         history = History(
             values,
             units,
-            np.array([self._spend[self.position[run.id]] * _share(scorer, run) for run in chosen]),
+            self._spend[[self.position[run.id] for run in chosen], int(is_quality(scorer))],
             baselines={max(pin): sorted(pin) for pin in pins if pin},
             accepted={self._last_row_by(chosen, pin.accepts_up_to) for pin in self.baselines if pin.accepts_up_to},
             edits={} if is_anchors else self._edits(chosen),
             repeats=[run.repeats for run in chosen] if len({run.repeats for run in chosen}) > 1 else (),
         )
         watcher = Watcher(history, sensitivity)
-        track = Track(chosen, panel, units, watcher.walk(), watcher)
+        self._notebook.walk(watcher, scorer)
+        track = Track(chosen, panel, units, list(watcher.episodes), watcher)
         if scorer not in (LATENCY_P50, COST_PER_LABEL) and (required := self._settings.require.get(scorer.name)):
             self._add_floors(track, history, required)
         return track
@@ -166,13 +180,12 @@ class Series:
     def _judged(self, judges: Sequence[Track], answered: Track) -> Track:
         values = np.where(answered.panel.values > 0, 1.0, np.nan)
         for track in judges:
-            for row, run in enumerate(track.runs):
-                if run.metrics[track.scorer.name] == track.scorer:
-                    values[self.position[run.id]] *= track.panel.scored[row]
+            rows = [row for row, run in enumerate(track.runs) if run.metrics[track.scorer.name] == track.scorer]
+            values[[self.position[track.runs[row].id] for row in rows]] *= track.panel.scored[rows]
         return self._track(self.runs, Panel(JUDGED, values), self._units)
 
     def _anchors(self, judge: Track) -> Track | None:
-        verdicts = results.anchor_verdicts(self.store, self.runs, judge.scorer)
+        verdicts = anchor_verdicts(self.store, self.runs, judge.scorer)
         if not verdicts:
             return None
         by_anchor: dict[str, list[float]] = {}
@@ -193,9 +206,11 @@ def is_quality(scorer: Scorer) -> bool:
     return scorer not in (*OPERATIONAL, JUDGED) and scorer.name != VALID_RATE and not scorer.name.endswith(ANCHORS)
 
 
-def _share(scorer: Scorer, run: Run) -> float:
-    metrics = run.metrics.values()
+@functools.lru_cache(maxsize=256)
+def _shares(scorers: tuple[Scorer, ...]) -> tuple[float, ...]:
+    """Of a run's chance of a false alarm: that of any other metric, and that of one of the suite's own."""
+    metrics = {scorer.name: scorer for scorer in reversed(scorers)}.values()
     judges = sum(bool(metric.judge) for metric in metrics)
     others = 4 + bool(judges) + judges  # valid_rate, answered, latency and cost; judged; each judge's anchors
     quality = max(1, sum(map(is_quality, metrics)))
-    return alarm_budget.per_metric(is_quality=is_quality(scorer), quality=quality, others=others)
+    return tuple(alarm_budget.per_metric(is_quality=own, quality=quality, others=others) for own in (False, True))

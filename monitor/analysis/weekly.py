@@ -15,7 +15,7 @@ from monitor.errors import InputError
 from monitor.records import PRIVATE, Run, Scorer, total
 from monitor.store import labels, results, runs
 from monitor.store.database import Database, in_one_read
-from monitor.store.results import JudgeRecord
+from monitor.store.verdicts import JudgeRecord, judge_records
 from monitor.workspace.config import Workspace
 
 WEEK = timedelta(days=7)
@@ -93,7 +93,7 @@ def week(workspace: Workspace, end: datetime) -> Week:
         except InputError as error:
             without[suite] = str(error)
     used = {scorer.judge: scorer for run in made for scorer in run.metrics.values() if scorer.judge}
-    records, calibrated = results.judge_records(store, made), labels.calibrations(store)
+    records, calibrated = judge_records(store, made), labels.calibrations(store)
     judges = tuple(
         JudgeHealth(
             scorer.name,

@@ -1,6 +1,7 @@
 """The `goldwatch` command: its table of commands, and how errors become exit codes."""
 
 import functools
+import gc
 import io
 import json
 import sys
@@ -27,6 +28,8 @@ from monitor.cli import (
 from monitor.errors import GoldwatchError
 from monitor.redaction import redact
 
+# At Python's 700, collecting took a quarter of the time that importing and reading a large gold set did.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _COMMANDS: dict[str, Callable[..., None]] = {
     "init": setup.init,
     "check": setup.check,
@@ -139,6 +142,10 @@ for _name, _command in _COMMANDS.items():
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack the characters in an answer
-    app()
+    try:
+        app()
+    finally:
+        gc.freeze()  # spares the interpreter a last walk through everything

@@ -11,6 +11,7 @@ from monitor.store import results, runs
 from monitor.store.spool import Spool
 
 _SECONDS_BETWEEN_LOADS = 30
+_RESULTS_BETWEEN_LOADS = 3000  # loaded while the run waits for replies anyway, and not all at its end
 _MOST_VERSIONS = 3
 
 
@@ -23,6 +24,8 @@ class Recorder:
         self._seen: set[Scorer] = set()
         self._versions: dict[str, set[str]] = defaultdict(set)
         self._loaded = time.monotonic()
+        self._unloaded = 0
+        self._is_loading = False
 
     def answer(self, case: Case, repeat: int, outcome: Outcome) -> None:
         self._spool.append([results.answer_entry(self.run.id, case.id, repeat, outcome)])
@@ -39,9 +42,12 @@ class Recorder:
                 self._versions[name].add(value)
         else:
             self._errors += 1
-        if time.monotonic() - self._loaded > _SECONDS_BETWEEN_LOADS:
-            self._loaded = time.monotonic()
+        self._unloaded += 1
+        is_due = self._unloaded >= _RESULTS_BETWEEN_LOADS or time.monotonic() - self._loaded > _SECONDS_BETWEEN_LOADS
+        if is_due and not self._is_loading:
+            self._loaded, self._unloaded, self._is_loading = time.monotonic(), 0, True
             await asyncio.to_thread(self._spool.flush)
+            self._is_loading = False
 
     def used_only(self, scorers: Sequence[Scorer]) -> bool:
         return self._seen <= set(scorers)

@@ -10,6 +10,8 @@ from monitor.providers.model import Model, ModelSettings
 from monitor.records import Answer, Case, Score, Scorer, Verdict, digest
 from monitor.scoring import asking
 from monitor.scoring.rubric import Rubric
+from monitor.store.database import Database
+from monitor.store.verdicts import Earlier
 
 
 def judge_fingerprint(rubric: Rubric, models: Sequence[ModelSettings]) -> str:
@@ -29,13 +31,14 @@ def judge_fingerprint(rubric: Rubric, models: Sequence[ModelSettings]) -> str:
 class Judge:
     """`version` is the served version last seen. A verdict from another version is never reused."""
 
-    def __init__(self, name: str, rubric: Rubric, models: Sequence[Model[Any]]) -> None:
+    def __init__(self, name: str, rubric: Rubric, models: Sequence[Model[Any]], store: Database) -> None:
         self.name = name
         self.rubric = rubric
         self.models = models
         self.concurrency = min(model.settings.concurrency for model in models)
         self.fingerprint = judge_fingerprint(rubric, [model.settings for model in models])
-        self.version: str | None = None
+        self._earlier = Earlier(store, self.fingerprint)
+        self.version: str | None = self._earlier.last_version
         self.on_verdict: Callable[[Verdict], None] = lambda verdict: None
         self._pinned = False
         self._cache: dict[tuple[str | None, str], Verdict] = {}
@@ -45,11 +48,11 @@ class Judge:
     def scorer(self) -> Scorer:
         return self._scorer(self.version)
 
-    async def prepare(self, earlier: Iterable[Verdict]) -> None:
-        """Take in stored verdicts, oldest first."""
-        for verdict in earlier:
+    async def prepare(self, carried: Iterable[Verdict] = ()) -> None:
+        """Learn the served version, where that is free. `carried` are verdicts from another store, oldest first."""
+        for verdict in carried:
             self.version = verdict.version
-            if not verdict.anchor:
+            if not self._earlier.get(verdict.version, verdict.key):
                 self._cache.setdefault((verdict.version, verdict.key), verdict)
         served = [await model.prepare() for model in self.models]
         self.version = self.version if None in served else ", ".join(map(str, served))
@@ -71,7 +74,7 @@ class Judge:
 
     async def verdict(self, material: Mapping[str, Any]) -> Verdict:
         key = digest(material)
-        if cached := self._cache.get((self.version, key)):
+        if cached := self._cache.get((self.version, key)) or self._earlier.get(self.version, key):
             return cached
         if key not in self._in_flight:
             self._in_flight[key] = asyncio.create_task(self._judge_and_keep(material, key))

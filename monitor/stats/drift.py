@@ -1,6 +1,8 @@
 """Walks through one metric's runs, and finds when it fell and when it came back. Higher must be better."""
 
+import hashlib
 import math
+import pickle
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -21,6 +23,7 @@ REFERENCE_RUNS = 28
 RUNS_TO_RECOVER = 2
 
 _LONGEST = WINDOWS[-1]
+_ROUNDING = 1 - 1e-9
 _BACK_WITHIN = 1.5  # standard errors of the reference
 _CLEAR_OF_THE_FALL = 4.0  # standard errors above the incident's own runs
 _SAME_LEVEL = 3.0  # standard errors
@@ -63,42 +66,93 @@ class History:
     repeats: Sequence[int] = ()  # of each row, if they aren't all alike
 
 
+@dataclass(slots=True)
+class _State:
+    """All that a walk remembers from one run to the next."""
+
+    asked: NDArray[np.bool_]
+    episodes: list[Episode] = field(default_factory=list)
+    stretches: list[list[int]] = field(default_factory=lambda: [[]])  # the quiet runs, split where the level shifted
+    baseline: list[int] = field(default_factory=list)
+    open: Episode | None = None
+    patience: int = RUNS_TO_RECOVER
+    leap: int | None = None  # a run far above the rest, until the next shows whether it lasts
+    corrections: list[int] = field(default_factory=list)  # the edits that ended an episode
+
+
+@dataclass(frozen=True, slots=True)
+class Bookmark:
+    """A walk after so many `rows`, with a checksum of everything that it had read."""
+
+    rows: int
+    checksum: bytes
+    levels: noise.Levels
+    state: bytes
+
+
 class Watcher:
     def __init__(self, history: History, sensitivity: Sensitivity) -> None:
-        self.episodes: list[Episode] = []
-        self.levels = noise.run_levels(history.values)
-        self._history = history
+        self.levels: list[float] = []
         self.values = history.values
+        self._history = history
         self._sensitivity = sensitivity
-        self._stretches: list[list[int]] = [[]]  # the quiet runs, split where the level shifted
-        self._baseline: list[int] = []
-        self._open: Episode | None = None
-        self._patience = RUNS_TO_RECOVER
-        self._asked = np.ones(history.values.shape[1], dtype=bool)
-        self._leap: int | None = None  # a run far above the rest, until the next shows whether it lasts
+        self._state = _State(np.ones(history.values.shape[1], dtype=bool))
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return self._state.episodes
 
     def walk(self) -> list[Episode]:
-        """Each decision uses only the runs up to its own, so a later run never changes an earlier one."""
-        history = self._history
-        for row in range(len(self.values) + 1):
+        self.walk_on(None)
+        return self.episodes
+
+    def walk_on(self, earlier: Bookmark | None) -> Bookmark:
+        """Each decision uses only the runs up to its own, so a walk can go on from where one over the same runs ended."""
+        history, rows = self._history, len(self.values)
+        if earlier and (earlier.rows > rows or earlier.checksum != self._checksum(earlier.rows)):
+            earlier = None
+        levels = noise.run_levels(history.values, earlier.levels if earlier else None)
+        self.levels = levels.of_runs
+        self._state = state = pickle.loads(earlier.state) if earlier else self._state
+        for row in state.corrections:
+            self._forget_corrected(row)
+        for row in range(earlier.rows if earlier else 0, rows):
             if row in history.edits:
-                self._edit(row, history.edits[row])
-            if row == len(self.values):
-                break
+                self._edit(row)
             if not math.isnan(self.levels[row]):
-                self._follow(self._open, row) if self._open else self._look(row)
+                self._follow(state.open, row) if state.open else self._look(row)
             if row in history.accepted:
                 self._accept(row)
             if row in history.baselines:
-                self._baseline = [pinned for pinned in history.baselines[row] if not math.isnan(self.levels[pinned])]
-        if self._open:
-            self._open.steady = self._steady(self._open.reference, self._open.runs)
-        return self.episodes
+                state.baseline = [pinned for pinned in history.baselines[row] if not math.isnan(self.levels[pinned])]
+        bookmark = Bookmark(rows, self._checksum(rows), levels, pickle.dumps(state))
+        if rows in history.edits:  # one that no run has seen yet, and that may be undone
+            self._edit(rows)
+        if state.open:
+            state.open.steady = self._steady(state.open.reference, state.open.runs)
+        return bookmark
+
+    def _checksum(self, rows: int) -> bytes:
+        history = self._history
+        edits = {row: asked for row, asked in history.edits.items() if row < rows}
+        rest = (
+            self._sensitivity,
+            history.values.shape[1],
+            bool(np.isnan(history.values).any()),  # levels are then worked out in another way
+            sorted((row, pinned) for row, pinned in history.baselines.items() if row < rows),
+            sorted(row for row in history.accepted if row < rows),
+            list(edits),
+            history.repeats[:rows],
+        )
+        found = hashlib.sha256(repr(rest).encode())
+        for table in (history.values[:rows], history.units, history.spend[:rows], *edits.values()):
+            found.update(np.ascontiguousarray(table).data)
+        return found.digest()
 
     def smallest_visible_drop(self) -> float | None:
         """After `walk`: the drop, in steadily passing cases, that the next run would page on about half the time."""
-        reference = self._stretches[-1][1 - REFERENCE_RUNS :]
-        if self._open or not reference:
+        reference = self._state.stretches[-1][1 - REFERENCE_RUNS :]
+        if self._state.open or not reference:
             return None
         level = self._history.spend[-1] * alarm_budget.FOR_EACH_WINDOW
         last = self.values[reference[-1]]
@@ -110,26 +164,33 @@ class Watcher:
         fall_of_one = float(np.nanmax(np.abs(last))) if self._sensitivity.relative else 1.0
         return max(fall_of_one * flips / units, guard, self._min_drop(reference))
 
-    def _edit(self, row: int, asked: NDArray[np.bool_]) -> None:
-        self._asked = asked
-        if self._open and not self._outlives(self._open):
-            self._close(self._open, row, "cases_corrected", quiet=[*self._open.reference])
-            self.values = np.where(asked | (np.arange(len(self.values)) >= row)[:, None], self.values, np.nan)
+    def _edit(self, row: int) -> None:
+        self._state.asked = self._history.edits[row]
+        if self._state.open and not self._outlives(self._state.open):
+            self._close(self._state.open, row, "cases_corrected", quiet=[*self._state.open.reference])
+            self._state.corrections.append(row)
+            self._forget_corrected(row)
+
+    def _forget_corrected(self, row: int) -> None:
+        kept = self._history.edits[row] | (np.arange(len(self.values)) >= row)[:, None]
+        self.values = np.where(kept, self.values, np.nan)
 
     def _accept(self, row: int) -> None:
         """Today's level is the new normal, also for a metric whose fall hasn't been made sure of yet."""
-        self._baseline, stretch = [], self._stretches[-1]
-        if self._open:
-            self._close(self._open, row, "accepted", quiet=self._steady(self._open.reference, self._open.runs))
+        self._state.baseline, stretch = [], self._state.stretches[-1]
+        if self._state.open:
+            self._close(
+                self._state.open, row, "accepted", quiet=self._steady(self._state.open.reference, self._state.open.runs)
+            )
         elif len(stretch) > 1 and len(steady := self._steady(stretch[:-1][-REFERENCE_RUNS:], stretch)) < min(
             len(stretch), _LONGEST
         ):
             del stretch[-len(steady) :]
-            self._stretches.append(steady)
+            self._state.stretches.append(steady)
 
     def _steady(self, reference: list[int], rows: list[int]) -> list[int]:
         """The last of these runs, as far back as they stand at one level."""
-        steady, spread = rows[-1:], self._noise(reference, rows[-1:], drop_last=int(rows is self._stretches[-1]))
+        steady, spread = rows[-1:], self._noise(reference, rows[-1:], drop_last=int(rows is self._state.stretches[-1]))
         for row in reversed(rows[-_LONGEST:-1]):
             if abs(self.levels[row] - self._mean(steady)) > max(
                 self._min_drop(reference), _SAME_LEVEL * spread.error(1, len(steady))
@@ -139,15 +200,21 @@ class Watcher:
         return steady
 
     def _look(self, row: int) -> None:
-        stretch, leap, self._leap = self._stretches[-1], self._leap, None
+        stretch, leap, self._state.leap = self._state.stretches[-1], self._state.leap, None
         if leap is not None and self.levels[row] > (self.levels[leap] + self._mean(stretch[-REFERENCE_RUNS:])) / 2:
-            return self._stretches.append([leap, row])
+            return self._state.stretches.append([leap, row])
         stretch.append(row)
         recent = stretch[-REFERENCE_RUNS:]
         spend = float(self._history.spend[row])
-        for size in (size for size in WINDOWS if 2 * size <= len(recent)):
-            reference, window = recent[:-size], recent[-size:]
-            sign = 1 if self._mean(reference) > self._mean(window) else -1
+        levels = [self.levels[each] for each in recent]
+        for size in WINDOWS:
+            if 2 * size > len(recent):
+                break
+            before = sum(levels[:-size]) / (len(levels) - size)
+            drop = before - sum(levels[-size:]) / size
+            if abs(drop) < self._least_drop(before) * _ROUNDING:  # as most runs are: this spares them the rest
+                continue
+            reference, window, sign = recent[:-size], recent[-size:], 1 if drop > 0 else -1
             if (p := self._test(reference, window, spend * alarm_budget.FOR_EACH_WINDOW, sign)) is None:
                 continue
             moved = self._onset(recent, sign)
@@ -155,18 +222,21 @@ class Watcher:
             if sign > 0:
                 return self._begin(Episode("recent", recent[:-moved], recent[-moved], row, p, runs=recent[-moved:]))
             if moved == 1:
-                self._leap = row
+                self._state.leap = row
                 return None
-            return self._stretches.append(recent[-moved:])  # an improvement is the new normal
-        window = [later for later in recent[-_LONGEST:] if self._baseline and later > self._baseline[-1]]
-        if window and (p := self._test(self._baseline, window, spend * alarm_budget.FOR_THE_BASELINE, 1)) is not None:
+            return self._state.stretches.append(recent[-moved:])  # an improvement is the new normal
+        window = [later for later in recent[-_LONGEST:] if self._state.baseline and later > self._state.baseline[-1]]
+        if (
+            window
+            and (p := self._test(self._state.baseline, window, spend * alarm_budget.FOR_THE_BASELINE, 1)) is not None
+        ):
             del stretch[-len(window) :]
-            self._begin(Episode("baseline", list(self._baseline), window[0], row, p, runs=window))
+            self._begin(Episode("baseline", list(self._state.baseline), window[0], row, p, runs=window))
         return None
 
     def _test(self, reference: list[int], window: list[int], level: float, sign: int) -> float | None:
         """The p-value, if the move is large enough to matter, beyond the runs' noise, and shown by the cases."""
-        least = self._min_drop(reference) * (1 - 1e-9)
+        least = self._min_drop(reference) * _ROUNDING
         if (drop := sign * (self._mean(reference) - self._mean(window))) < least:
             return None
         if drop <= self._noise(reference, window, len(window), sign).guard(level, len(window), len(reference)):
@@ -178,7 +248,7 @@ class Watcher:
         return p if p <= level else None
 
     def _noise(self, reference: list[int], window: list[int], drop_last: int, sign: int = 1) -> Noise:
-        *earlier, current = self._stretches[-NOISE_RUNS:]
+        *earlier, current = self._state.stretches[-NOISE_RUNS:]
         quiet = [*earlier, current[: len(current) - drop_last]]
         found = noise.measured([[self.levels[row] for row in stretch[-NOISE_RUNS:]] for stretch in quiet])
         wobble = self._sensitivity.wobble * self._scale(reference)
@@ -203,8 +273,8 @@ class Watcher:
     def _begin(self, episode: Episode) -> None:
         last = self.episodes[-1] if self.episodes else None
         relapse = last and last.ending == "recovered" and episode.since - (last.closed or 0) <= _LONGEST
-        self._patience = min(_LONGEST, 2 * self._patience) if relapse else RUNS_TO_RECOVER
-        self._open = episode
+        self._state.patience = min(_LONGEST, 2 * self._state.patience) if relapse else RUNS_TO_RECOVER
+        self._state.open = episode
         self.episodes.append(episode)
 
     def _follow(self, episode: Episode, row: int) -> None:
@@ -214,12 +284,12 @@ class Watcher:
         spread = self._noise(episode.reference, [row], drop_last=0)
         latest = [later for later in episode.runs[-_LONGEST:] if later > episode.opened]
         # A case without a score is taken to be as it has been in the incident: going missing is no recovery.
-        meanwhile = np.where(self._asked, case_means(self.values[episode.runs]), np.nan)
+        meanwhile = np.where(self._state.asked, case_means(self.values[episode.runs]), np.nan)
         gaps = [
             paired_drop(reference, np.where(np.isnan(self.values[[later]]), meanwhile, self.values[[later]]))
             for later in latest
         ]
-        for size in range(self._patience, len(latest) + 1):
+        for size in range(self._state.patience, len(latest) + 1):
             known = [gap for gap in gaps[-size:] if gap is not None]
             if len(known) < size:
                 return
@@ -233,7 +303,7 @@ class Watcher:
 
     def _outlives(self, episode: Episode) -> bool:
         """Whether the fall, as it began or as it is now, shows in the cases that an edit of the gold set left alone."""
-        before, kept = self.values[episode.reference], self._asked
+        before, kept = self.values[episode.reference], self._state.asked
         windows = [
             [row for row in episode.runs if row <= episode.opened],
             self._steady(episode.reference, episode.runs),
@@ -248,11 +318,11 @@ class Watcher:
         )
 
     def _close(self, episode: Episode, row: int, ending: Ending, quiet: list[int]) -> None:
-        episode.closed, episode.ending, self._open = row, ending, None
+        episode.closed, episode.ending, self._state.open = row, ending, None
         if episode.rule == "recent" and ending != "accepted":
-            self._stretches[-1] += quiet[len(episode.reference) :]
+            self._state.stretches[-1] += quiet[len(episode.reference) :]
         else:
-            self._stretches.append(list(quiet))
+            self._state.stretches.append(list(quiet))
 
     def _mean(self, rows: list[int]) -> float:
         return sum([self.levels[row] for row in rows]) / len(rows)
@@ -261,4 +331,7 @@ class Watcher:
         return abs(self._mean(reference)) if self._sensitivity.relative else 1.0
 
     def _min_drop(self, reference: list[int]) -> float:
-        return max(1e-12, self._sensitivity.min_drop * self._scale(reference))
+        return self._least_drop(self._mean(reference) if self._sensitivity.relative else 1.0)
+
+    def _least_drop(self, level: float) -> float:
+        return max(1e-12, self._sensitivity.min_drop * (abs(level) if self._sensitivity.relative else 1.0))

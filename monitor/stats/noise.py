@@ -30,15 +30,24 @@ class Noise:
         return quantile * self.error(window, reference)
 
 
-def run_levels(values: Floats) -> list[float]:
-    """Each run's mean, adjusted for which cases it lacks or has gained. NaN for a run without scores."""
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """Each run's mean, adjusted for which cases it lacks or has gained, and NaN for a run without scores."""
+
+    of_runs: list[float]
+    offsets: Floats  # how much easier than the run each case has been
+    counts: Floats
+
+
+def run_levels(values: Floats, earlier: Levels | None = None) -> Levels:
+    """`earlier` is the result for the first rows, if a score was missing among them already."""
     scored = ~np.isnan(values)
+    offsets, counts = np.array([earlier.offsets, earlier.counts]) if earlier else np.zeros((2, values.shape[1]))
     if scored.all():
-        return list(values.mean(axis=1).tolist())
-    offsets, counts = np.zeros((2, values.shape[1]))  # how much easier than the run each case has been
-    levels: list[float] = []
-    level = math.nan
-    for row, present in zip(values, scored, strict=True):
+        return Levels(values.mean(axis=1).tolist(), offsets, counts)
+    levels = list(earlier.of_runs) if earlier else []
+    level = next((known for known in reversed(levels) if not math.isnan(known)), math.nan)
+    for row, present in zip(values[len(levels) :], scored[len(levels) :], strict=True):
         known = present & (counts > 0)
         if known.any():
             level = float((row[known] - offsets[known]).mean())
@@ -47,7 +56,7 @@ def run_levels(values: Floats) -> list[float]:
         levels.append(level if present.any() else math.nan)
         counts[present] = np.minimum(counts[present] + 1, _MEMORY)
         offsets[present] += (row[present] - level - offsets[present]) / counts[present]
-    return levels
+    return Levels(levels, offsets, counts)
 
 
 def measured(stretches: list[list[float]]) -> Noise | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.stats.intervals import Floats, Ints
-from monitor.stats.tails import lower_tail
+from monitor.stats.tails import distinct_rows, lower_tail
 
 _LEVELS = 24  # scores that aren't whole numbers are rounded to this many steps across the widest case's range
 
@@ -31,10 +31,12 @@ def paired_drop(reference: Floats, window: Floats) -> float | None:
 def by_unit(values: Floats, units: Ints) -> Floats:
     """Each unit's summed deviation from its cases' own means. NaN where none of its cases has a score."""
     scored = ~np.isnan(values)
-    sums, counts = np.zeros((2, int(units.max(initial=0)) + 1, len(values)))
-    np.add.at(sums, units, np.where(scored, values - case_means(values), 0).T)
-    np.add.at(counts, units, scored.T)
-    return np.where(counts > 0, sums, np.nan).T
+    size = int(units.max(initial=0)) + 1
+    sums, counts = (
+        np.array([np.bincount(units, row, size) for row in table])
+        for table in (np.where(scored, values - case_means(values), 0), scored)
+    )
+    return np.where(counts > 0, sums, np.nan)
 
 
 def drop_p(reference: Floats, window: Floats, units: Ints) -> float:
@@ -49,14 +51,12 @@ def drop_p(reference: Floats, window: Floats, units: Ints) -> float:
     table, scored, drawn = table[:, varies], scored[:, varies], drawn[varies]
     whole = np.allclose(table, table.round()) and 1 <= table.max().round() <= _LEVELS
     steps = (table if whole else table * _LEVELS / table.max()).round().astype(np.intp)
-    laws = _draw_laws(np.where(scored, steps, -1), drawn)
-    return lower_tail(laws, int(steps[len(reference) :].sum()))
+    kinds, kind_of = distinct_rows(np.vstack([np.sort(np.where(scored, steps, -1), axis=0), drawn]).T)
+    return lower_tail(_draw_laws(kinds.T[:-1], kinds.T[-1]), int(steps[len(reference) :].sum()), np.bincount(kind_of))
 
 
-def _draw_laws(steps: Ints, drawn: Ints) -> Floats:
-    """For each column, the law of the sum of `drawn` of its entries, taken without replacement. −1 is no entry."""
-    kinds, kind_of = np.unique(np.vstack([np.sort(steps, axis=0), drawn]), axis=1, return_inverse=True)
-    entries, sizes = kinds[:-1], kinds[-1]
+def _draw_laws(entries: Ints, sizes: Ints) -> Floats:
+    """For each column, the law of the sum of `sizes` of its entries, taken without replacement. −1 is no entry."""
     width = int(sizes.max() * entries.max()) + 1
     ways = np.zeros((len(sizes), sizes.max() + 1, width))  # the ways to pick so many entries with such a sum
     ways[:, 0, 0] = 1
@@ -65,7 +65,7 @@ def _draw_laws(steps: Ints, drawn: Ints) -> Floats:
             columns = row == step
             ways[columns, 1:, step:] += ways[columns, :-1, : width - step]
     laws: Floats = ways[np.arange(len(sizes)), sizes]
-    return (laws / laws.sum(axis=1, keepdims=True))[kind_of.ravel()]  # type: ignore[no-any-return]
+    return laws / laws.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
 def holm(p_values: list[float]) -> list[float]:

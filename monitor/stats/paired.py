@@ -23,9 +23,10 @@ def sign_flip_p(differences: Floats, units: Ints) -> float:
     steps = (sums if whole else sums * _GRID / largest).round().astype(int)
     steps = steps[steps != 0]
     steps //= np.gcd.reduce(steps)
-    laws = np.zeros((len(steps), np.abs(steps).max() + 1))
-    laws[:, 0] = laws[np.arange(len(steps)), np.abs(steps)] = 0.5
-    return min(1.0, 2 * lower_tail(laws, int(min(steps[steps > 0].sum(), -steps[steps < 0].sum()))))
+    sizes, copies = np.unique(np.abs(steps), return_counts=True)
+    laws = np.zeros((len(sizes), sizes[-1] + 1))
+    laws[:, 0] = laws[np.arange(len(sizes)), sizes] = 0.5
+    return min(1.0, 2 * lower_tail(laws, int(min(steps[steps > 0].sum(), -steps[steps < 0].sum())), copies))
 
 
 def tango(gained: float, lost: float, n: float, tail: float = TAIL) -> Interval:

@@ -1,6 +1,7 @@
 """The exact tail of a sum of independent whole-number variables, accurate however small it is."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,21 @@ from monitor.stats.intervals import Floats
 _NEGLIGIBLE = 1e-13
 _DIRECT_CONVOLUTION = 200_000
 
+T = TypeVar("T", bound=np.generic)
 _Law = tuple[int, Floats]  # the least value, and the chances of it and those above
 
 
-def lower_tail(laws: Floats, observed: int) -> float:
-    """P(sum ≤ observed), where row i of `laws` holds variable i's chances of being 0, 1, 2 …"""
-    laws, copies = np.unique(laws, axis=0, return_counts=True)
+def distinct_rows(table: NDArray[T]) -> tuple[NDArray[T], NDArray[np.intp]]:
+    """The different rows, and which of them each row is. As bytes they sort far faster than number by number."""
+    whole = np.ascontiguousarray(table).view(np.dtype((np.void, table.itemsize * table.shape[1]))).ravel()
+    _, first, kind_of = np.unique(whole, return_index=True, return_inverse=True)
+    return table[first], kind_of
+
+
+def lower_tail(laws: Floats, observed: int, copies: NDArray[np.intp] | None = None) -> float:
+    """P(sum ≤ observed), where row i of `laws` holds the chances of 0, 1, 2 … for one variable, or `copies[i]` of them."""
+    laws, kind_of = distinct_rows(laws)
+    copies = np.bincount(kind_of, copies).astype(np.intp)
     with np.errstate(divide="ignore"):
         logs = np.log(laws)
     least = (laws > 0).argmax(axis=1)

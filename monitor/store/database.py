@@ -2,9 +2,10 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from types import MappingProxyType
@@ -24,7 +25,13 @@ H = TypeVar("H")
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # Reads inside a `reading` block share its connection: opening one costs more than most queries.
-_READERS: ContextVar[Mapping[Path, Connection]] = ContextVar("readers", default=MappingProxyType({}))
+_READERS: ContextVar[Mapping[Path, "_Read"]] = ContextVar("readers", default=MappingProxyType({}))
+
+
+@dataclass(frozen=True, slots=True)
+class _Read:
+    connection: Connection
+    remembered: dict[Hashable, Any] = field(default_factory=dict)
 
 
 class Database:
@@ -37,13 +44,13 @@ class Database:
     def reading(self, *, sealed: bool = False) -> Iterator[Connection]:
         """A read-only connection. A `sealed` one can't reach other files, nor can any other in this process meanwhile."""
         if held := _READERS.get().get(self.path):
-            yield held
+            yield held.connection
             return
         self._migrate()
         with self._connect(read_only=True) as connection:
             if sealed:
                 connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-            token = _READERS.set({**_READERS.get(), self.path: connection})
+            token = _READERS.set({**_READERS.get(), self.path: _Read(connection)})
             try:
                 yield connection
             finally:
@@ -56,6 +63,14 @@ class Database:
         with self._connect(read_only=False) as connection:
             yield connection
 
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Worked out once in a read, during which the store can't change. Callers share the result, so none may edit it."""
+        with self.reading():
+            remembered = _READERS.get()[self.path].remembered
+            if key not in remembered:
+                remembered[key] = work()
+            return remembered[key]  # type: ignore[no-any-return]
+
     def rows(self, query: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with self.reading() as connection:
             return connection.execute(query, parameters).fetchall()
@@ -64,9 +79,15 @@ class Database:
         """Rows by column name, with JSON parsed and times in UTC."""
         with self.reading() as connection:
             result = connection.execute(query, parameters)
-            columns = [(name, str(kind)) for name, kind, *_ in result.description]
-            rows = result.fetchall()
-        return [{name: _parsed(cell, kind) for (name, kind), cell in zip(columns, row, strict=True)} for row in rows]
+            kinds = {name: str(kind) for name, kind, *_ in result.description}
+            rows = [dict(zip(kinds, row, strict=True)) for row in result.fetchall()]
+        # A thousand runs have the same settings, which are parsed once and shared.
+        parsers: dict[str, Callable[[Any], Any]] = {"JSON": functools.cache(json.loads), "TIMESTAMP": _aware}
+        for name, parse in ((name, parsers[kind]) for name, kind in kinds.items() if kind in parsers):
+            for row in rows:
+                if row[name] is not None:
+                    row[name] = parse(row[name])
+        return rows
 
     @contextmanager
     def _connect(self, *, read_only: bool) -> Iterator[Connection]:
@@ -158,9 +179,5 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _parsed(cell: Any, kind: str) -> Any:
-    if cell is None:
-        return None
-    if kind == "JSON":
-        return json.loads(cell)
-    return cell.replace(tzinfo=UTC) if kind == "TIMESTAMP" else cell
+def _aware(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=UTC)

@@ -23,6 +23,8 @@ from monitor.records import (
 )
 from monitor.store.database import Database, one_of
 from monitor.store.spool import Entry
+from monitor.store.upkeep import PRUNED
+from monitor.store.verdicts import reasonings
 
 Place = tuple[str, str, int]  # a run's id, a case's id and the repeat
 
@@ -38,16 +40,6 @@ class Tally:
     input_tokens: int | None = None
     output_tokens: int | None = None
     seconds: float | None = None  # of all the answers, each with its retries and waits
-
-
-@dataclass(frozen=True, slots=True)
-class JudgeRecord:
-    """`anchor_flips` are verdicts on anchors that differ from the judge's first on the same answer."""
-
-    verdicts: int
-    failures: int
-    anchors: int
-    anchor_flips: int
 
 
 def answer_entry(run_id: str, case_id: str, repeat: int, outcome: Outcome) -> Entry:
@@ -102,15 +94,15 @@ def scores(database: Database, runs: Sequence[Run], ids: Sequence[str]) -> dict[
     newest = {(run.id, scorer.fingerprint): scorer for run in runs for scorer in run.metrics.values()}
     order = {key: position for position, key in enumerate(newest)}
     rows = database.rows(
-        f"""SELECT scores.run_id, scorer, case_id, repeat, scores.value, coalesce(detail, reasoning), verdict_id
-            FROM scores LEFT JOIN verdicts USING (verdict_id)
-            WHERE {one_of("scores.run_id", [run.id for run in runs])} AND {one_of("case_id", ids)}"""
+        f"""SELECT run_id, scorer, case_id, repeat, value, detail, verdict_id FROM scores
+            WHERE {one_of("run_id", [run.id for run in runs])} AND {one_of("case_id", ids)}"""
     )
+    rows = sorted((row for row in rows if row[:2] in newest), key=lambda row: order[row[:2]])
+    reasons = reasonings(database, sorted({row[-1] for row in rows} - {None}))
     found: dict[Place, list[Score]] = {}
-    for run_id, scorer, case_id, repeat, *rest in sorted(
-        (row for row in rows if row[:2] in newest), key=lambda row: order[row[:2]]
-    ):
-        found.setdefault((run_id, case_id, repeat), []).append(Score(newest[run_id, scorer], *rest))
+    for run_id, scorer, case_id, repeat, value, detail, verdict_id in rows:
+        score = Score(newest[run_id, scorer], value, reasons.get(verdict_id) if detail is None else detail, verdict_id)
+        found.setdefault((run_id, case_id, repeat), []).append(score)
     return found
 
 
@@ -137,6 +129,13 @@ def ids_holding(database: Database, run: Run, text: str) -> set[str]:
     return {case_id for (case_id,) in rows}
 
 
+def passage_hashes(database: Database, run: Run) -> dict[str, str | None]:
+    """Of the passages behind each case's first answer, by the case's key, where the answer's text is stored."""
+    query = f"""SELECT pair_key, contexts_hash FROM answers JOIN (FROM gold_cases WHERE gold_set = ?) USING (case_id)
+                WHERE run_id = ? AND repeat = 0 AND error IS NULL AND NOT list_contains(coalesce(flags, []), '{PRUNED}')"""
+    return dict(database.rows(query, run.gold_set, run.id))
+
+
 def with_confidence(database: Database, runs: Sequence[Run]) -> set[str]:
     """The ids of those that have an answer with a confidence."""
     wanted = one_of("run_id", [run.id for run in runs])
@@ -158,55 +157,6 @@ def extracted(database: Database, run: Run) -> dict[tuple[str, int], str]:
         (case_id, repeat): text
         for case_id, repeat, text in database.rows(query, run.id, run.metrics[VALID_RATE].fingerprint)
     }
-
-
-def cached_verdicts(database: Database, judge: str) -> list[Verdict]:
-    """A judge's valid verdicts, oldest first, without their reasoning."""
-    rows = database.rows(
-        """SELECT verdict_id, judge, key, version, value, '', cost, probability, anchor, label, agreement FROM verdicts
-           WHERE judge = ? AND value IS NOT NULL ORDER BY judged_at""",
-        judge,
-    )
-    return [Verdict(*row) for row in rows]
-
-
-def reasonings(database: Database, verdict_ids: Sequence[str]) -> dict[str, str | None]:
-    return dict(database.rows(f"SELECT verdict_id, reasoning FROM verdicts WHERE {one_of('verdict_id', verdict_ids)}"))
-
-
-def verdicts_behind(database: Database, runs: Sequence[Run]) -> list[tuple[str, str | None, str, float]]:
-    """The judge, version, key and value of each verdict that these runs' newest scores rest on."""
-    scorers = [scorer.fingerprint for run in runs for scorer in run.metrics.values()]
-    return database.rows(
-        f"""SELECT DISTINCT judge, version, key, value FROM verdicts WHERE value IS NOT NULL AND verdict_id IN (
-                SELECT verdict_id FROM scores
-                WHERE {one_of("run_id", [run.id for run in runs])} AND {one_of("scorer", scorers)}
-            ) ORDER BY ALL"""
-    )
-
-
-def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> list[tuple[str, str, float]]:
-    """The run, key and value of each valid verdict on the anchors, oldest first. A cached verdict's run is empty."""
-    return database.rows(
-        f"""WITH own AS (FROM verdicts WHERE value IS NOT NULL AND judge = ? AND version IS NOT DISTINCT FROM ?),
-                 anchors AS (FROM own WHERE anchor AND {one_of("run_id", [run.id for run in runs])})
-            SELECT if(anchor, run_id, ''), key, value
-            FROM (FROM anchors UNION ALL FROM own WHERE NOT anchor AND key IN (SELECT key FROM anchors))
-            ORDER BY judged_at""",
-        judge.judge,
-        judge.version,
-    )
-
-
-def judge_records(database: Database, runs: Sequence[Run]) -> dict[str, JudgeRecord]:
-    """What each judge did in these runs, by its fingerprint."""
-    rows = database.rows(
-        f"""SELECT judge, count(value) FILTER (NOT anchor), count(*) - count(value), count(value) FILTER (anchor),
-                   count(*) FILTER (anchor AND value != usual)
-            FROM (SELECT *, arg_min(value, judged_at) OVER (PARTITION BY judge, version, key) AS usual FROM verdicts)
-            WHERE {one_of("run_id", [run.id for run in runs])} GROUP BY judge ORDER BY judge"""
-    )
-    return {judge: JudgeRecord(*counts) for judge, *counts in rows}
 
 
 def tallies(database: Database, runs: Sequence[Run]) -> dict[str, Tally]:

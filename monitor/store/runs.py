@@ -1,5 +1,7 @@
 """Runs, and the cases that they asked."""
 
+import functools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -56,11 +58,13 @@ def suites(database: Database) -> list[str]:
 
 
 def roster(database: Database, run: Run) -> Roster:
-    rows = database.rows(
-        "SELECT case_id, pair_key, tags, case_group FROM gold_cases WHERE gold_set = ? ORDER BY position", run.gold_set
-    )
-    ids, keys, tags, groups = ([row[i] for row in rows] for i in range(4))
-    return Roster(ids, keys, [tuple(names) for names in tags], groups)
+    def read() -> Roster:
+        query = "SELECT case_id, pair_key, tags, case_group FROM gold_cases WHERE gold_set = ? ORDER BY position"
+        rows = database.rows(query, run.gold_set)
+        ids, keys, tags, groups = ([row[i] for row in rows] for i in range(4))
+        return Roster(ids, keys, list(map(tuple, tags)), groups)
+
+    return database.once(("roster", run.gold_set), read)
 
 
 def case_hashes(database: Database, case_id: str) -> dict[str, str]:
@@ -91,11 +95,18 @@ def cases(database: Database, run: Run, ids: Sequence[str] | None = None) -> dic
 
 def _select(database: Database, condition: str, *parameters: Any, last: int | None = None) -> list[Run]:
     limit = "" if last is None else f"LIMIT {last:d}"
-    rows = database.records(f"FROM runs WHERE {condition} ORDER BY {_NEWEST_FIRST} {limit}", *parameters)
-    return [_run(row) for row in reversed(rows)]
+    query = (
+        f"SELECT * REPLACE (scorers::VARCHAR AS scorers) FROM runs WHERE {condition} ORDER BY {_NEWEST_FIRST} {limit}"
+    )
+    return database.once((query, parameters), lambda: list(map(_run, database.records(query, *parameters))))[::-1]
 
 
 def _run(row: dict[str, Any]) -> Run:
     if metering := row["metering"]:
         row["metering"] = Metering(**metering | {"gpu": metering["gpu"] and GpuUse(**metering["gpu"])})
-    return Run(id=row.pop("run_id"), scorers=tuple(Scorer(**scorer) for scorer in row.pop("scorers")), **row)
+    return Run(id=row.pop("run_id"), scorers=_scorers(row.pop("scorers")), **row)
+
+
+@functools.lru_cache(maxsize=256)
+def _scorers(written: str) -> tuple[Scorer, ...]:
+    return tuple(Scorer(**scorer) for scorer in json.loads(written))

@@ -108,7 +108,7 @@ def _ready(database: Database) -> list[Path]:
 
 
 def _line(table: str, row: Mapping[str, Any]) -> bytes:
-    text = json.dumps(row, ensure_ascii=False, default=_plain)
+    text = _encoded(row)
     if redact(text) != text:
         cells = json.loads(text).items()
         text = json.dumps(
@@ -122,6 +122,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, datetime):
         return naive(value).isoformat()
     return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+_encoded = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
 
 
 def _load_lines(connection: Connection, lines: list[bytes]) -> None:

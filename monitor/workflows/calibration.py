@@ -22,6 +22,7 @@ from monitor.stats.intervals import wilson
 from monitor.store import labels, results, runs
 from monitor.store.spool import Spool
 from monitor.store.upkeep import PRUNED
+from monitor.store.verdicts import reasonings
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace
 
@@ -167,9 +168,7 @@ async def _of_model(
         with recording(workspace, judge, budget):
             await for_each(range(len(rows)), grade, judge.concurrency)
     given = [verdicts[i] for i in range(len(rows))]
-    reasons = results.reasonings(
-        workspace.store, [v.id for v, row in zip(given, rows, strict=True) if v.label != row.label]
-    )
+    reasons = reasonings(workspace.store, [v.id for v, row in zip(given, rows, strict=True) if v.label != row.label])
     cost = total(verdict.cost for verdict in given)
     each = None if cost is None else cost / len(given)
     found = _assess(

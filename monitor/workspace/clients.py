@@ -13,7 +13,6 @@ from monitor.scoring.extraction import Extract, label_in
 from monitor.scoring.grader import Grader
 from monitor.scoring.judge import Judge
 from monitor.scoring.rubric import Rubric
-from monitor.store import results
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
 
@@ -80,9 +79,11 @@ class Clients:
         )
 
     async def judge(self, name: str, models: Sequence[str], rubric: Rubric | None = None) -> Judge:
-        judge = Judge(name, rubric or self.workspace.rubric(name), [self.model(model) for model in models])
+        judge = Judge(
+            name, rubric or self.workspace.rubric(name), [self.model(model) for model in models], self.workspace.store
+        )
         self.cleanup.callback(judge.close)
-        await judge.prepare(results.cached_verdicts(self.workspace.store, judge.fingerprint))
+        await judge.prepare()
         return judge
 
     async def grader(self, suite: Suite) -> Grader:

@@ -55,3 +55,11 @@ def test_quick_commands_import_nothing_heavy(project, command):
         "scipy",
         "slack_sdk",
     }
+
+
+def test_judging_over_the_openai_protocol_does_not_stall_to_import_another_sdk(project, serve):
+    project.model(serve(fair_judge))
+    project.recorded(["a0"])
+    project.suite(1, judges={"truthfulness": "m"})
+    script = "import sys, monitor; print(monitor.run('s', 'p').status, 'anthropic' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "complete False\n"

@@ -15,6 +15,10 @@ from monitor.scoring.metrics.metric import Measurement, Metric, Reading
 from monitor.scoring.metrics.overlap import UNSPACED, abstention
 from monitor.settings import ModelSource
 
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_OPENS = regex.compile(rf"(?<![^\W{UNSPACED}]|\d[.,](?=\d)|(?<!\w)[-−](?=\d))")
+_CLOSES = regex.compile(rf"(?![^\W{UNSPACED}]|(?<=\d)[.,]\d)")
+
 
 class Contains(Metric):
     """An accepted answer stands in the answer as whole words, in any letter case: 5 is not in 35, 5.5 or −5."""
@@ -27,9 +31,13 @@ class Contains(Metric):
 
 
 def _stands_in(text: str, wanted: str) -> bool:
-    words = regex.escape(" ".join(wanted.casefold().split()))
-    edges = rf"(?<![^\W{UNSPACED}]|\d[.,](?=\d)|(?<!\w)[-−](?=\d)){words}(?![^\W{UNSPACED}]|(?<=\d)[.,]\d)"
-    return bool(words) and regex.search(words if regex.search(f"[{UNSPACED}]", wanted) else edges, text) is not None
+    words = " ".join(wanted.casefold().split())
+    start = text.find(words) if words else -1
+    while start >= 0:
+        if _IS_UNSPACED.search(wanted) or (_OPENS.match(text, start) and _CLOSES.match(text, start + len(words))):
+            return True
+        start = text.find(words, start + 1)
+    return False
 
 
 class MatchesRegex(Metric):

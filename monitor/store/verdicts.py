@@ -1,0 +1,102 @@
+"""What judges have said, across runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitor.records import Run, Scorer, Verdict
+from monitor.store.database import Database, one_of
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeRecord:
+    """`anchor_flips` are verdicts on anchors that differ from the judge's first on the same answer."""
+
+    verdicts: int
+    failures: int
+    anchors: int
+    anchor_flips: int
+
+
+class Earlier:
+    """A judge's valid verdicts. Years of nightly runs leave a million, so only one that is asked for becomes an object."""
+
+    def __init__(self, database: Database, judge: str) -> None:
+        self._judge = judge
+        own = "FROM verdicts WHERE judge = ? AND value IS NOT NULL"
+        with database.reading() as connection:
+            [(self.last_version,)] = connection.execute(
+                f"SELECT arg_max_null(version, judged_at) {own}", [judge]
+            ).fetchall()
+            self._columns = connection.execute(
+                f"""SELECT ('0x' || key[:15])::BIGINT AS head, ('0x' || key[16:])::BIGINT AS tail, judged_at,
+                           verdict_id, version, value, cost, probability, label, agreement
+                    {own} AND NOT anchor""",
+                [judge],
+            ).fetchnumpy()
+        self._order = np.argsort(self._columns["head"])
+        self._heads = np.asarray(self._columns["head"])[self._order]
+
+    def get(self, version: str | None, key: str) -> Verdict | None:
+        """The first that was given, without its reasoning."""
+        head, tail = int(key[:15], 16), int(key[15:], 16)
+        alike = self._order[self._heads.searchsorted(head) : self._heads.searchsorted(head, side="right")]
+        rows = [self._row(i) for i in alike]
+        fitting = (row for row in rows if (row["tail"], row["version"]) == (tail, version))
+        row = min(fitting, key=lambda row: row["judged_at"], default=None)
+        if row is None:
+            return None
+        told = {name: row[name] for name in ("value", "cost", "probability", "label", "agreement")}
+        return Verdict(row["verdict_id"], self._judge, key, version, reasoning="", **told)
+
+    def _row(self, i: int) -> dict[str, Any]:
+        return {name: column[i : i + 1].tolist()[0] for name, column in self._columns.items()}
+
+
+def reasonings(database: Database, verdict_ids: Sequence[str]) -> dict[str, str | None]:
+    return dict(database.rows(f"SELECT verdict_id, reasoning FROM verdicts WHERE {one_of('verdict_id', verdict_ids)}"))
+
+
+def verdicts_behind(database: Database, runs: Sequence[Run]) -> list[tuple[str, str | None, str, float]]:
+    """The judge, version, key and value of each verdict that these runs' newest scores rest on."""
+    scorers = [scorer.fingerprint for run in runs for scorer in run.metrics.values()]
+    return database.rows(
+        f"""SELECT DISTINCT judge, version, key, value FROM verdicts WHERE value IS NOT NULL AND verdict_id IN (
+                SELECT verdict_id FROM scores
+                WHERE {one_of("run_id", [run.id for run in runs])} AND {one_of("scorer", scorers)}
+            ) ORDER BY ALL"""
+    )
+
+
+def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> list[tuple[str, str, float]]:
+    """The run, key and value of each valid verdict on the anchors, oldest first. A cached verdict's run is empty."""
+    return database.rows(
+        """WITH own AS NOT MATERIALIZED (
+                    FROM verdicts WHERE value IS NOT NULL AND judge = ? AND version IS NOT DISTINCT FROM ?),
+                anchors AS (SELECT run_id, key, value, judged_at FROM own
+                            WHERE anchor AND run_id IN (SELECT unnest(string_split(?, ' '))))
+           SELECT run_id, key, value FROM (
+               FROM anchors UNION ALL SELECT '', key, value, judged_at FROM own
+               WHERE NOT anchor AND key IN (SELECT key FROM anchors)
+           ) ORDER BY judged_at""",
+        judge.judge,
+        judge.version,
+        " ".join(run.id for run in runs),
+    )
+
+
+def judge_records(database: Database, runs: Sequence[Run]) -> dict[str, JudgeRecord]:
+    """What each judge did in these runs, by its fingerprint."""
+    rows = database.rows(
+        f"""WITH given AS (FROM verdicts WHERE {one_of("run_id", [run.id for run in runs])}),
+                 firsts AS (SELECT judge, version, key, arg_min(value, judged_at) AS usual FROM verdicts
+                            WHERE key IN (SELECT key FROM given WHERE anchor) GROUP BY ALL)
+            SELECT given.judge, count(value) FILTER (NOT anchor), count(*) - count(value), count(value) FILTER (anchor),
+                   count(*) FILTER (anchor AND value != usual)
+            FROM given LEFT JOIN firsts ON (given.judge, given.key) = (firsts.judge, firsts.key)
+                                       AND given.version IS NOT DISTINCT FROM firsts.version
+            GROUP BY given.judge ORDER BY given.judge"""
+    )
+    return {judge: JudgeRecord(*counts) for judge, *counts in rows}

@@ -1,0 +1,86 @@
+"""What is kept between commands never changes a result."""
+
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+from benchmarks.worlds import broken, draw, mixed
+from monitor.stats.drift import History, Sensitivity, Watcher
+from monitor.store import panels
+from tests.projects import numbered
+
+
+def afresh(project):
+    cache, aside = project.root / ".goldwatch/cache", project.root / "aside"
+    cache.rename(aside)
+    found = project.json("drift", "s", "p", code=None)
+    shutil.rmtree(cache)
+    aside.rename(cache)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_walk_that_goes_on_from_a_bookmark_is_the_whole_walk(seed):
+    rng = np.random.default_rng(seed)
+    chances = mixed(rng, 100)
+    values = np.vstack([draw(rng, broken(chances, drop), 15) for drop in (0, 0.2, 0, 0.3, 0.3, 0.5)])
+    values[40:][rng.random((50, 100)) < 0.02 * (seed % 2)] = np.nan
+    removed = broken(chances, 0.3) < chances
+    values[55:, removed] = np.nan
+    events = {"baselines": {9: [8, 9]}, "accepted": {80}, "edits": {55: ~removed}}
+    bookmark, resumed = None, 0
+    for rows in range(1, len(values) + 1):
+        history = History(values[:rows], np.arange(100), np.full(rows, 1e-3), **events)
+        going_on, whole = Watcher(history, Sensitivity()), Watcher(history, Sensitivity())
+        resumed += bookmark is not None and bookmark.checksum == going_on._checksum(bookmark.rows)
+        bookmark = going_on.walk_on(bookmark)
+        assert going_on.episodes == whole.walk()
+        assert going_on.smallest_visible_drop() == whole.smallest_visible_drop()
+    assert resumed >= 88 and {"recovered", "cases_corrected", "accepted"} <= {each.ending for each in whole.episodes}
+
+
+def test_drift_is_the_same_with_and_without_the_cache_whatever_happens(project, service):
+    rng, cases = random.Random(0), numbered(60)
+    project.suite(cases, metrics=["exact_match", "macro_f1"])
+
+    def run(wrong):
+        service.wrong = [*range(wrong), rng.randrange(60)]
+        lost = rng.randrange(120)
+        service.extra = lambda number: (400, "no") if number == lost else {}
+        project.run()
+
+    steps = [
+        *[lambda: run(0)] * 3,
+        lambda: project("baseline", "set", "s", "p"),
+        lambda: run(25),
+        lambda: project.write("s.jsonl", cases[25:]),
+        lambda: project.write("s.jsonl", cases),
+        lambda: project.change("UPDATE scores SET value = 1 WHERE metric = 'exact_match' AND case_id LIKE 'c1_'"),
+        lambda: project.suite(cases, metrics=["exact_match", "token_f1"], drift={"min_drop": 0.02}),
+        lambda: project("rescore", "s", "p"),
+        lambda: project("baseline", "accept", "s", "p", "--reason", "wanted"),
+        lambda: run(50),
+        lambda: [path.write_bytes(path.read_bytes()[:-9]) for path in (project.root / ".goldwatch/cache").iterdir()],
+    ]
+    seen = []
+    for step in steps:
+        step()
+        seen.append(project.json("drift", "s", "p", code=None))
+        assert seen[-1] == afresh(project)
+    assert [found["incidents"][-1]["ending"] for found in seen[4:7]] == [None, "cases_corrected", None]
+    assert seen[6]["incidents"] != seen[7]["incidents"]
+
+
+def test_tonights_check_reads_only_tonights_scores(project, service, monkeypatch):
+    project.suite(5)
+    for _ in range(3):
+        project.run()
+    project("drift", "s", "p")
+    tonight, read, values = project.run()["run_id"], set(), panels.values
+    monkeypatch.setattr(
+        panels, "values", lambda store, runs, *rest: read.update(run.id for run in runs) or values(store, runs, *rest)
+    )
+    project("drift", "s", "p")
+    assert read == {tonight}
