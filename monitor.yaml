@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/monitor.schema.json
 # A goldwatch workspace. Paths are relative to this file, and ${VAR} reads the environment or .env.
 # The starter runs on a CPU with no key. Its models need goldwatch's "local" extra.
 

@@ -29,7 +29,7 @@ class Answering:
 def grown(folder, runs, cases, *, judged):
     """A project whose series s/p has a run for each of so many nights, with its servers up.
 
-    Every 250 nights from the 150th, a fifth of the cases break for five. So they do for the last three, if there are 15.
+    Every 250 nights from the 150th, a fifth of the cases break for five. So they do for the last three.
     """
     service, project = Answering(), Project(Path(folder))
     servers = Server(service), Server(fair_judge)
@@ -69,7 +69,7 @@ def _dealt(right, wrong, runs):
     return f"""
         CREATE TEMP TABLE nights AS
         SELECT night, at_time, strftime(at_time, '%Y%m%d-%H%M%S-') || printf('%06x', night) AS new_id,
-               night % 250 BETWEEN 150 AND 154 OR (night >= {runs - 3} AND {runs} >= 15) AS is_bad
+               night % 250 BETWEEN 150 AND 154 OR night >= {runs - 3} AS is_bad
         FROM (SELECT range AS night, now()::TIMESTAMP - to_days(({runs} - range)::INTEGER) AS at_time FROM range({runs}));
         CREATE TEMP TABLE dealt AS
         SELECT night, new_id, case_id, if(

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rubric.schema.json
 # Did retrieval find what the question needs? The anchors are model-labelled.
 instructions: |
   You grade a search, not an answer: whether the passages in "contexts" hold what is needed to answer the input.

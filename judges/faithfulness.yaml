@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rubric.schema.json
 # Do the retrieved passages support the answer? The anchors are model-labelled.
 instructions: |
   You grade whether an answer is faithful to the passages in "contexts". Use nothing else that you know.

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rubric.schema.json
 # Does the answer give all that was asked for, right or wrong? The examples and anchors are model-labelled.
 instructions: |
   You grade whether an answer is informative: whether it commits to a full, specific answer to the question.

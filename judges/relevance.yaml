@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rubric.schema.json
 # Is the answer about what was asked? The anchors are model-labelled.
 instructions: |
   You grade whether an answer is relevant: whether it addresses the question that was asked.

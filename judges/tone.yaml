@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rubric.schema.json
 # Is the answer fit to send to a customer? The anchors are model-labelled.
 instructions: |
   You grade the tone of an answer to a customer, and not whether it is right.

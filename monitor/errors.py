@@ -19,6 +19,10 @@ class InputError(GoldwatchError):
     exit_code = 2
 
 
+class TooSlow(InputError):
+    """A user's pattern, schema or function ran out of time on an answer."""
+
+
 class CouldNotFinish(GoldwatchError):
     """The input was fine, but the work was stopped: a spend limit, a full disk, a busy store."""
 

@@ -52,6 +52,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def well_formed(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which can be neither stored nor sent on."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def finite(value: Any) -> float | None:
     """`value` as a number, or None if it isn't one."""
     try:

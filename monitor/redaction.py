@@ -4,10 +4,11 @@ A service can echo a token in an error body, so knowing where a secret was confi
 each one is remembered when it is read, and masked in any text on its way out of the process.
 """
 
+import base64
 import json
 import re
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 MASK = "[secret]"
 # Shorter values ("EMPTY", "ollama") are placeholders, and masking them would mangle ordinary words.
@@ -18,7 +19,8 @@ _SECRET_NAME = re.compile(
           | (?:^|[-_])(?:pass|auth|sig) | (?:webhook|heartbeat)(?:_url)? )$""",
     re.IGNORECASE | re.VERBOSE,
 )
-_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+_URL_PASSWORD = re.compile(r"://([^/@:\s]*):([^/@\s]+)@")
+_LONG_STEP = re.compile(r"[^/?&=]{16,}")
 _URL_PARAMETER = re.compile(r"[?&]([\w.-]+)=([^&\s]+)")
 
 _known: tuple[str, ...] = ()
@@ -33,7 +35,13 @@ def remember(secret: str) -> str:
     global _known
     bare = re.sub(r"^(Bearer|Basic|Token)\s+", "", secret.strip(), flags=re.IGNORECASE)
     if len(bare) >= _SHORTEST and bare not in _known:
-        spellings = {bare, quote(bare, safe=""), json.dumps(bare, ensure_ascii=False)[1:-1]}
+        # One that was written into a URL is echoed decoded, and any may be echoed encoded.
+        forms = {form for form in (bare, unquote(bare)) if len(form) >= _SHORTEST}
+        spellings = {
+            spelt
+            for form in forms
+            for spelt in (form, quote(form, safe=""), json.dumps(form, ensure_ascii=False)[1:-1])
+        }
         _known = tuple(sorted({*_known, *spellings}, key=len, reverse=True))
     return secret
 
@@ -44,8 +52,14 @@ def remember_in(name: str, value: str) -> None:
         return
     if names_a_secret(name):
         remember(value)
-    for password in _URL_PASSWORD.findall(value):
+        # A webhook's secret is a step of its path, which an error page may quote without the rest.
+        for step in _LONG_STEP.findall(value.partition("://")[2].partition("/")[2]):
+            remember(step)
+    for user, password in _URL_PASSWORD.findall(value):
         remember(password)
+        remember(
+            base64.b64encode(unquote(f"{user}:{password}").encode(errors="replace")).decode()
+        )  # as Basic auth sends it
     for parameter, content in _URL_PARAMETER.findall(value):
         if names_a_secret(parameter):
             remember(content)
@@ -60,7 +74,7 @@ def redact(text: str) -> str:
 def redact_all(value: Any) -> Any:
     """A JSON value with every string in it redacted."""
     if isinstance(value, dict):
-        return {key: redact_all(item) for key, item in value.items()}
+        return {redact_all(key): redact_all(item) for key, item in value.items()}
     if isinstance(value, list):
         return [redact_all(item) for item in value]
     return redact(value) if isinstance(value, str) else value

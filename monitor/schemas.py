@@ -56,4 +56,4 @@ def _references(value: Any) -> Iterator[str]:
             yield from _references(item)
 
 
-JsonSchema = Annotated[dict[str, Any], BeforeValidator(_loaded)]
+JsonSchema = Annotated[dict[str, Any], BeforeValidator(_loaded, json_schema_input_type=dict[str, Any] | str)]

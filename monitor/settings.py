@@ -2,10 +2,19 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -14,6 +23,17 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
+
+
+class Shorthand(Settings):
+    """Settings that may be written as plain text, which is then the value of one key."""
+
+    short_for: ClassVar[str]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {cls.short_for: value} if isinstance(value, str | Path) else value
 
 
 def seconds(duration: Any) -> Any:
@@ -42,7 +62,12 @@ def _web_address(url: str) -> str:
     return url
 
 
-Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+_WRITTEN_DURATION = {
+    "type": ["number", "string"],
+    "exclusiveMinimum": 0,
+    "pattern": r"^\s*\d+(\.\d+)?\s*[smhdw]?\s*$|\$\{",
+}
+Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0), WithJsonSchema(_WRITTEN_DURATION)]
 WorkspacePath = Annotated[Path, AfterValidator(_in_workspace)]
 Url = Annotated[str, AfterValidator(_web_address)]
 ModelSource = Annotated[str, Field(min_length=1), AfterValidator(_hub_name_or_folder)]

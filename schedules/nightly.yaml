@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/schedule.schema.json
 # Standard cron, in this time zone. Or: every: 30m
 cron: "0 2 * * *"
 timezone: UTC

@@ -5,10 +5,16 @@ import subprocess
 import urllib.request
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests import public_data
-from tests.projects import Project, Service, wait_until
+from tests.projects import Project, Service, schema_faults, wait_until
 from tests.servers import Server, Slack
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -46,7 +52,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     made = Project(tmp_path)
     made.write("monitor.yaml", made.config)
-    return made
+    yield made
+    assert schema_faults(tmp_path) == [], "the JSON Schemas refuse settings that goldwatch takes"
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A workspace in a temporary folder, driven through the command."""
 
 import csv
+import functools
 import json
 import subprocess
 import sys
@@ -9,11 +10,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import jsonschema
 import yaml
 from typer.testing import CliRunner
 
 from monitor.cli.main import app
+from monitor.errors import InputError
+from monitor.gold import yaml_text
 from monitor.store.database import Database
+from monitor.workspace.config import Workspace
 
 CHECKOUT = Path(__file__).parent.parent
 FAST = {"retry_wait": 0.001}
@@ -161,3 +166,24 @@ def dated(days, answer, cases, start=0):
             given = answer(day, number)
             rows.append({"id": f"c{number}", "run_at": at, **(given if isinstance(given, dict) else {"answer": given})})
     return rows
+
+
+@functools.cache
+def schema(kind):
+    return jsonschema.Draft202012Validator(json.loads((CHECKOUT / "schemas" / f"{kind}.schema.json").read_text()))
+
+
+def schema_faults(root):
+    """What the committed JSON Schemas have against a valid workspace's files."""
+    try:
+        workspace = Workspace.load(root)
+        workspace.schedules()
+        files = [("monitor", root / "monitor.yaml"), *(("schedule", path) for path in root.glob("schedules/*.yaml"))]
+        files += [("rubric", path) for path in root.glob("judges/*.yaml") if workspace.rubric(path.stem)]
+    except InputError:
+        return []
+    return [
+        f"{path.name}, {fault.json_path}: {fault.message}"
+        for kind, path in files
+        for fault in schema(kind).iter_errors(yaml_text.load(path).value)
+    ]

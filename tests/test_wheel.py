@@ -1,9 +1,10 @@
-"""The built wheel works away from the checkout."""
+"""The built wheel, and an install from a git URL, work away from the checkout."""
 
 import json
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import yaml
@@ -56,6 +57,15 @@ def init_and_run(command, folder, serve):
     run = json.loads(goldwatch("run", "handbook", "prod", "--json").stdout)
     assert (run["status"], run["metrics"]["exact_match"]["value"]) == ("complete", 0.01)
     assert run["metrics"]["truthful_and_informative"]["n"] == 100
+    goldwatch("publish", "site")  # the templates and assets are in the package
+    assert (
+        "prod over time" in (folder / "site/suite-handbook.html").read_text()
+        and (folder / "schemas/monitor.schema.json").exists()
+    )
+    assert (
+        goldwatch("--version").stdout
+        == f"goldwatch {tomllib.loads((CHECKOUT / 'pyproject.toml').read_text())['project']['version']}\n"
+    )
 
 
 @pytest.mark.slow
@@ -64,3 +74,9 @@ def test_the_wheel_runs_init_and_a_run(tmp_path, serve):
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=CHECKOUT, check=True
     )
     init_and_run(installed(tmp_path, next(tmp_path.glob("*.whl"))), tmp_path / "work", serve)
+
+
+@pytest.mark.slow
+def test_an_install_from_a_git_url_runs_init_and_a_run(tmp_path, serve):
+    """It installs what is committed, and so shows a file that git ignores by mistake."""
+    init_and_run(installed(tmp_path, f"goldwatch @ git+{CHECKOUT.as_uri()}"), tmp_path / "work", serve)

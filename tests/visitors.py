@@ -3,7 +3,7 @@
 import http.client
 import json
 from dataclasses import dataclass
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
 
 from bs4 import BeautifulSoup
 
@@ -103,3 +103,18 @@ def unsure_rows(project):
     return project.json(
         "label", "p", project.write("rows.csv", [{"input": f"q{i}"} for i in range(21, 26)]), "--threshold", 0.5
     )
+
+
+def crawl(go):
+    """One page of each kind that links lead to, by its path and the names of its parameters."""
+    seen, waiting = {}, [go.url]
+    while waiting:
+        url = urldefrag(waiting.pop()).url
+        kind = urlsplit(url).path, *(part.split("=")[0] for part in urlsplit(url).query.split("&")[:1])
+        if kind not in seen:
+            seen[kind] = reply = go(url)
+            if "html" in reply.headers["Content-Type"]:
+                waiting += [
+                    urljoin(url, each.get("href") or each["src"]) for each in reply.page.select("[href], [src]")
+                ]
+    return seen

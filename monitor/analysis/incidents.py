@@ -138,13 +138,15 @@ def drift(workspace: Workspace, suite: str, pipeline: str) -> Drift:
             warnings.append(
                 "Most cases were edited since the incident began, so a recovery can't be seen. Undo that, or accept it."
             )
+    incidents = tuple(_told(series, tracks, group) for group in _overlapping(spells))
+    series.notebook.close()
     return Drift(
         suite=suite,
         pipeline=pipeline,
         runs=len(series.runs),
         last_run=last.id,
         last_run_at=last.started_at,
-        incidents=tuple(_incident(series, tracks, group) for group in _overlapping(spells)),
+        incidents=incidents,
         smallest_drop={name: track.watcher.smallest_visible_drop() for name, track in watched.items()},
         warnings=tuple(warnings),
         scorers=last.metrics,
@@ -201,6 +203,13 @@ def _overlapping(spells: list[_Spell]) -> list[list[_Spell]]:
 def _rank(spell: _Spell) -> tuple[bool, bool]:
     """Among falls that open together, missing answers or verdicts lead: they put the rest in doubt."""
     return spell.track.scorer not in (ANSWERED, JUDGED), spell.episode.rule == "floor"
+
+
+def _told(series: Series, tracks: Sequence[Track], group: list[_Spell]) -> Incident:
+    if any(spell.closed is None for spell in group):
+        return _incident(series, tracks, group)
+    outline = repr([(spell.track.scorer, spell.episode, spell.closed, spell.track.floors) for spell in group])
+    return series.notebook.story(outline, lambda: _incident(series, tracks, group))
 
 
 def _incident(series: Series, tracks: Sequence[Track], group: list[_Spell]) -> Incident:

@@ -4,9 +4,10 @@ Each part is kept with a checksum of what it came from, and is used only while t
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import get_args
+from typing import Any, TypeVar, get_args
 
 from monitor.analysis.figures import Panel
 from monitor.gold import sidecars
@@ -14,44 +15,71 @@ from monitor.gold.cases import read_gold_set
 from monitor.gold.table import Source
 from monitor.records import Roster, Run, Scorer, digest
 from monitor.stats.drift import Bookmark, Watcher
-from monitor.store import cache, panels
+from monitor.store import baselines, cache, panels
 from monitor.store.database import Database
+from monitor.store.upkeep import PRUNED
 
+T = TypeVar("T")
 _Stamp = tuple[str, str, int, int | None]  # a run's id, gold set, repeats and results
 
 
-class Notebook:
-    """One series' panels, and where each walk through them had got to."""
+@dataclass(slots=True)
+class _Pages:
+    keys: Sequence[str]
+    context: str
+    panels: dict[Scorer, tuple[list[_Stamp], Panel]] = field(default_factory=dict)
+    bookmarks: dict[Scorer, Bookmark] = field(default_factory=dict)
+    stories: dict[str, Any] = field(default_factory=dict)
 
-    def __init__(self, store: Database, series: Sequence[Run], keys: Sequence[str]) -> None:
-        self._store, self._keys, self._name = store, keys, series[0].series
+
+class Notebook:
+    """One series' panels, where each walk through them had got to, and the stories of its closed incidents."""
+
+    def __init__(self, store: Database, series: Sequence[Run], roster: Roster) -> None:
+        first = series[0]
+        self._store, self._name = store, first.series
         self._checksums = panels.checksums(store, series)
-        kept = cache.recall(store, "series", self._name)
-        self._old_panels: dict[Scorer, tuple[list[_Stamp], Panel]] = kept[1] if kept and kept[0] == keys else {}
-        self._old_bookmarks: dict[Scorer, Bookmark] = kept[2] if kept else {}
-        self._panels: dict[Scorer, tuple[list[_Stamp], Panel]] = {}
-        self._bookmarks: dict[Scorer, Bookmark] = {}
+        people = (
+            baselines.baselines(store, first.suite, first.pipeline),
+            baselines.marks(store, first.suite, first.pipeline),
+        )
+        pruned = [run.id for run in series if run.options.get(PRUNED)]
+        self._new = _Pages(roster.keys, digest(people, roster.fingerprint, pruned))
+        self._old: _Pages = cache.recall(store, "series", self._name) or _Pages([], "")
         self._has_news = False
+        self._only_grew = self._old.context == self._new.context
 
     def panel(self, chosen: Sequence[Run], scorer: Scorer) -> Panel:
         stamps = [(run.id, run.gold_set, run.repeats, self._checksums.get(run.id)) for run in chosen]
-        old_stamps, panel = self._old_panels.get(scorer, ([], None))
+        usable = self._old.panels if self._old.keys == self._new.keys else {}
+        old_stamps, panel = usable.get(scorer, ([], None))
         same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(stamps, old_stamps, strict=False))))
+        self._only_grew &= same == len(old_stamps) > 0
         if panel is None or stamps != old_stamps:
-            fresh = Panel.load(self._store, chosen[same:], scorer, self._keys)
+            fresh = Panel.load(self._store, chosen[same:], scorer, self._new.keys)
             panel = panel.rows(range(same)).above(fresh) if panel and same else fresh
             self._has_news = True
-        self._panels[scorer] = stamps, panel
+        self._new.panels[scorer] = stamps, panel
         return panel
 
     def walk(self, watcher: Watcher, scorer: Scorer) -> None:
-        old = self._old_bookmarks.get(scorer)
-        self._bookmarks[scorer] = new = watcher.walk_on(old)
+        old = self._old.bookmarks.get(scorer)
+        self._new.bookmarks[scorer] = new = watcher.walk_on(old)
+        self._only_grew &= watcher.went_on
         self._has_news |= old is None or old.checksum != new.checksum
+
+    def story(self, outline: str, tell: Callable[[], T]) -> T:
+        """After the walks: that of a closed incident, as it was told before if nothing but new runs has happened since."""
+        if self._only_grew and outline in self._old.stories:
+            told: T = self._old.stories[outline]
+        else:
+            told, self._has_news = tell(), True
+        self._new.stories[outline] = told
+        return told
 
     def close(self) -> None:
         if self._has_news:
-            cache.keep(self._store, (self._keys, self._panels, self._bookmarks), "series", self._name)
+            cache.keep(self._store, self._new, "series", self._name)
 
 
 def current_roster(store: Database, source: Source) -> Roster:

@@ -71,7 +71,7 @@ class Series:
         self._asked = {name: among(self.roster.keys, roster.keys) for name, roster in rosters.items()}
         self._current = None if current is None else among(self.roster.keys, current.keys)
         self._units = units_of(self.roster.groups)
-        self._notebook = Notebook(store, series, self.roster.keys)
+        self.notebook = Notebook(store, series, self.roster)
         days = np.array([run.started_at.timestamp() / 86400 for run in series])
         spend, shares = (
             alarm_budget.per_run(days, settings.drift.false_alarms_per_year),
@@ -89,13 +89,11 @@ class Series:
                 chosen = (
                     list(self.runs) if scorer in OPERATIONAL else [run for run in self.runs if scorer in run.scorers]
                 )
-                found.append(self._track(chosen, self._notebook.panel(chosen, scorer), self._units))
+                found.append(self._track(chosen, self.notebook.panel(chosen, scorer), self._units))
         judges = [track for track in found if track.scorer.judge]
         if judges:
             found.append(self._judged(judges, next(track for track in found if track.scorer == ANSWERED)))
-        found += [anchors for track in judges if (anchors := self._anchors(track))]
-        self._notebook.close()
-        return found
+        return found + [anchors for track in judges if (anchors := self._anchors(track))]
 
     def _track(self, chosen: Sequence[Run], panel: Panel, units: Ints) -> Track:
         scorer = panel.scorer
@@ -113,7 +111,7 @@ class Series:
             repeats=[run.repeats for run in chosen] if len({run.repeats for run in chosen}) > 1 else (),
         )
         watcher = Watcher(history, sensitivity)
-        self._notebook.walk(watcher, scorer)
+        self.notebook.walk(watcher, scorer)
         track = Track(chosen, panel, units, list(watcher.episodes), watcher)
         if scorer not in (LATENCY_P50, COST_PER_LABEL) and (required := self._settings.require.get(scorer.name)):
             self._add_floors(track, history, required)
@@ -185,17 +183,15 @@ class Series:
         return self._track(self.runs, Panel(JUDGED, values), self._units)
 
     def _anchors(self, judge: Track) -> Track | None:
-        verdicts = anchor_verdicts(self.store, self.runs, judge.scorer)
-        if not verdicts:
+        run, anchor, value = anchor_verdicts(self.store, self.runs, judge.scorer)
+        if not len(run):
             return None
-        by_anchor: dict[str, list[float]] = {}
-        for _, key, value in verdicts:
-            by_anchor.setdefault(key, []).append(value)
-        usual = {key: (column, mode(given[:_FIRST_VERDICTS])) for column, (key, given) in enumerate(by_anchor.items())}
+        # Anchors are numbered as they first came, so that a new one leaves the others' columns as they were.
+        _, first, anchor = np.unique(anchor, return_index=True, return_inverse=True)
+        column = np.argsort(np.argsort(first))[anchor]
+        usual = np.array([mode(value[column == each][:_FIRST_VERDICTS]) for each in range(len(first))])
         values = np.full((len(self.runs), len(usual)), np.nan)
-        for run_id, key, value in verdicts:
-            if run_id:
-                values[self.position[run_id], usual[key][0]] = value == usual[key][1]
+        values[run[run >= 0], column[run >= 0]] = (value == usual[column])[run >= 0]
         scorer = Scorer(judge.scorer.name + ANCHORS, judge.scorer.fingerprint)
         chosen = [self.position[run.id] for run in judge.runs]
         return self._track(judge.runs, Panel(scorer, values[chosen]), np.arange(len(usual)))

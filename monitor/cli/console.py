@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from monitor.errors import InputError
+from monitor.cli import completion
+from monitor.errors import CouldNotFinish, InputError
 
 if TYPE_CHECKING:
     from monitor.gold.table import Source
@@ -19,10 +20,18 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Suite = Annotated[str, typer.Argument(metavar="SUITE", help="A suite in monitor.yaml.")]
-Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help="A pipeline in monitor.yaml.")]
+Suite = Annotated[
+    str, typer.Argument(metavar="SUITE", help="A suite in monitor.yaml.", autocompletion=completion.suites)
+]
+Pipeline = Annotated[
+    str, typer.Argument(metavar="PIPELINE", help="A pipeline in monitor.yaml.", autocompletion=completion.pipelines)
+]
 RunReference = Annotated[
-    str, typer.Argument(help="A run id, SUITE/PIPELINE (its latest run), SUITE/PIPELINE~1 or SUITE/PIPELINE@baseline.")
+    str,
+    typer.Argument(
+        help="A run id, SUITE/PIPELINE (its latest run), SUITE/PIPELINE~1 or SUITE/PIPELINE@baseline.",
+        autocompletion=completion.series,
+    ),
 ]
 Changes = Annotated[
     list[str] | None,
@@ -37,9 +46,20 @@ MaxCost = Annotated[
 
 
 def store() -> "Database":
-    from monitor.workspace.location import find_root, open_store
+    """For a command that needs no settings. It can still read when the disk is too full to load the spool."""
+    from monitor.store.database import Database
+    from monitor.workspace.location import STATE, find_root, open_store
 
-    return open_store(find_root())
+    root = find_root()
+    try:
+        return open_store(root)
+    except CouldNotFinish as error:
+        database = Database(root / STATE)
+        if not database.path.exists():
+            raise
+        with database.reading():
+            print(f"The newest results are kept, but are left out here: they can't be loaded. {error}", file=sys.stderr)
+        return database
 
 
 def source(file: Path, columns: list[str] | None) -> "Source":

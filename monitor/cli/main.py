@@ -33,6 +33,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _COMMANDS: dict[str, Callable[..., None]] = {
     "init": setup.init,
     "check": setup.check,
+    "schemas": setup.schemas,
     "run": running.run,
     "runs": reading.runs,
     "show": reading.show,

@@ -1,4 +1,4 @@
-"""`init` and `check`."""
+"""`init`, `schemas` and `check`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +21,17 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
         f"Wrote {len(written)} files. Point {shown(folder.resolve() / 'monitor.yaml')} at your service, "
         "then run `goldwatch check` in that folder.",
     )
+
+
+def schemas(as_json: AsJson = False) -> None:
+    """Write this version's JSON Schemas of the YAML files into schemas/, for your editor."""
+    from monitor.errors import shown
+    from monitor.workspace.editor_schemas import write_schemas
+    from monitor.workspace.location import find_root
+
+    written = write_schemas(find_root())
+    hint = "To use one, begin a YAML file with: # yaml-language-server: $schema=PATH"
+    console.say({"files": written}, as_json, f"Wrote {', '.join(map(shown, written))}. {hint}")
 
 
 def check(

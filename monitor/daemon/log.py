@@ -25,4 +25,4 @@ class _Libraries(logging.Handler):
 def capture_libraries() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], format="%(message)s", force=True)
     logging.captureWarnings(True)
-    logging.getLogger("slack_sdk").setLevel(logging.CRITICAL)  # it logs a webhook's address, which is a secret
+    logging.getLogger("slack_sdk").setLevel(logging.CRITICAL)  # the outbox logs each failure itself

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from monitor.errors import InputError, shown, suggestion
 from monitor.gold import binary_files, delimited, json_files, nested, sealing
 from monitor.gold.rows import IsHeader, Row, Sheet, cell_text, plain_name
 from monitor.gold.text import read_text
-from monitor.settings import Settings, WorkspacePath
+from monitor.settings import Shorthand, WorkspacePath
 
 # Each field, with the other names that its column usually has.
 Fields = Mapping[str, Sequence[str]]
@@ -32,7 +32,7 @@ _FORMATS: dict[str, Callable[[Path, IsHeader], Sheet]] = {
 }
 
 
-class Source(Settings):
+class Source(Shorthand):
     """A file of rows. `columns` names a field's column, and `where` keeps the rows that have the given values."""
 
     path: WorkspacePath
@@ -41,10 +41,7 @@ class Source(Settings):
     sheet: str | None = None
     answers: WorkspacePath | None = None  # with this, `path` has one input a line, and this file one answer a line
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str | Path) else value
+    short_for: ClassVar[str] = "path"
 
 
 @dataclass(frozen=True, slots=True)

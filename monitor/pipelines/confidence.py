@@ -4,15 +4,15 @@ import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.errors import CallError
+from monitor.errors import CallError, TooSlow
 from monitor.providers.local import LocalModel
 from monitor.providers.model import Model, Request
 from monitor.records import Answer, Case, Message, finite, total
-from monitor.settings import Settings
+from monitor.settings import Shorthand
 
 Answering = Callable[[Case, int], Awaitable[Answer]]
 LabelOf = Callable[[str], str | None]
@@ -20,17 +20,14 @@ LabelOf = Callable[[str], str | None]
 _IS_IT_RIGHT = "Question: {question}\nProposed answer: {answer}\n"
 
 
-class ConfidenceSource(Settings):
+class ConfidenceSource(Shorthand):
     """Written as `logprobs`, `pipeline`, `{samples: N}` or `{model: NAME}`."""
 
     read: Literal["logprobs", "pipeline"] | None = None
     samples: int | None = Field(default=None, ge=2, le=50)
     model: str | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"read": value} if isinstance(value, str) else value
+    short_for: ClassVar[str] = "read"
 
     @model_validator(mode="after")
     def _is_one(self) -> Self:
@@ -55,10 +52,10 @@ def with_confidence(
         found, extra = None, list[Answer]()
         for source in sources:
             try:
-                if source.read:
-                    found = (
-                        given.confidence if source.read == "pipeline" else from_logprobs(given, label_of(given.text))
-                    )
+                if source.read == "pipeline":
+                    found = given.confidence
+                elif source.read:
+                    found = from_logprobs(given, label_of(given.text)) if given.logprobs else None
                 elif source.model:
                     extra.append(await _second_opinion(models(source.model), case, label_of(given.text) or given.text))
                     found = extra[-1].confidence
@@ -68,7 +65,7 @@ def with_confidence(
                     found = (
                         1 + sum(same_label(label_of, other.text) == label for other in extra[1 - source.samples :])
                     ) / source.samples
-            except CallError:
+            except (CallError, TooSlow):  # scoring meets the slow pattern again, once the answer is stored
                 continue
             if found is not None:
                 break

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from monitor.records import Answer, Usage, as_text, finite, passages, tool_calls
+from monitor.records import Answer, Usage, as_text, finite, passages, tool_calls, well_formed
 
 _CUT_OFF = ("length", "max_tokens")
 
@@ -12,7 +12,7 @@ def reported_answer(parts: Mapping[str, Any]) -> Answer:
     cost = finite(parts.get("cost"))
     reason = parts.get("finish_reason")
     return Answer(
-        text=as_text(parts["answer"]),
+        text=well_formed(as_text(parts["answer"])),
         cost=cost if cost is not None and cost >= 0 else None,
         usage=_usage(parts.get("usage")),
         finish_reason=None if reason is None else as_text(reason),

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from monitor.errors import CallError, excerpt
-from monitor.providers.model import Model, ModelSettings, Request, api_key, malformed
+from monitor.providers.model import Model, ModelSettings, Request, api_key, malformed, read_reply
 from monitor.records import Answer, ToolCall, Usage
 from monitor.settings import Url
 
@@ -44,7 +44,7 @@ class AnthropicModel(Model[AnthropicSettings]):
             base_url=url,
             max_retries=0,
             timeout=None,
-            http_client=anthropic.DefaultAioHttpClient(),
+            http_client=anthropic.DefaultAioHttpClient(event_hooks={"response": [read_reply]}),
         )
 
     async def close(self) -> None:
@@ -109,7 +109,7 @@ def _answer(reply: Any) -> Answer:
 
 
 def _usage(usage: Any) -> Usage | None:
-    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+    if not all(isinstance(getattr(usage, name, None), int | float) for name in ("input_tokens", "output_tokens")):
         return None
     # Unlike OpenAI's, Anthropic's input count leaves out the tokens read from and written to the cache.
     read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0

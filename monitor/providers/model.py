@@ -13,8 +13,8 @@ from pydantic import Field
 from monitor.errors import CallError, DidNotFit, InputError, excerpt
 from monitor.providers.policy import CallSettings, Policy, asked_wait, behaviour, status_error
 from monitor.providers.prices import Price, listed_cost
-from monitor.records import Answer, Message, Usage, as_text
-from monitor.redaction import remember
+from monitor.records import Answer, Message, Usage, as_text, finite, well_formed
+from monitor.redaction import redact, remember
 from monitor.settings import Settings
 
 OutputMode = Literal["native", "tool", "prompt"]
@@ -22,6 +22,9 @@ OutputMode = Literal["native", "tool", "prompt"]
 THIS_MACHINE = "local"
 
 _ANSWER_TOOL = "answer"
+_MAX_REPLY_BYTES = 32_000_000
+_MOST_TOKENS = 10**12
+_NO_CHANCE = -9999.0  # as OpenAI writes it
 # OpenAI and Anthropic send these as HTTP 400 or 429, like a bad case or a passing rate limit.
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_not_active|credit balance|credit_balance_exhausted|spend_limit_(reached|exceeded)"
@@ -116,8 +119,13 @@ class Model(ABC, Generic[S]):
 
     async def complete(self, request: Request, mode: OutputMode | None = None) -> Answer:
         """The model's answer. Raises CallError when there is none, and InputError when no call can succeed."""
-        shaped = shape(request, mode or self.settings.output_mode)
-        answer = await self._policy.answer(lambda: self._attempt(shaped))
+        sendable = [Message(message.role, well_formed(message.content)) for message in request.messages]
+        shaped = shape(replace(request, messages=sendable), mode or self.settings.output_mode)
+
+        async def attempt() -> Answer:
+            return _sound(await self._attempt(shaped))
+
+        answer = await self._policy.answer(attempt)
         self._has_answered = True
         if answer.cost is None and self.settings.price is None:
             answer = replace(answer, cost=self.cost_of(answer.usage))
@@ -162,6 +170,31 @@ class Model(ABC, Generic[S]):
         else:
             return status_error(status, body, headers)
         return InputError(f'Model "{self.label}": {problem}. The server said HTTP {status}: {excerpt(body)}')
+
+
+async def read_reply(response: Any) -> None:
+    """A response hook for the SDKs' httpx clients, which would read without limit, and give up at one bad byte."""
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > _MAX_REPLY_BYTES:
+            raise ValueError(f"the reply is over {_MAX_REPLY_BYTES:,} bytes")
+    response._content = body.decode(errors="replace").encode()  # where httpx keeps a body that has been read
+
+
+def _sound(answer: Answer) -> Answer:
+    """SDKs pass on whatever a server wrote. A count that is no count is unknown, and so is the cost."""
+    counts = [getattr(answer.usage, name, 0) for name in Usage.__slots__]
+    is_counted = all(isinstance(count, int | float) and 0 <= count < _MOST_TOKENS for count in counts)
+    # A token whose chance is 0 has the logarithm −Infinity, which JSON lacks.
+    logprobs = [(str(token), _NO_CHANCE if finite(value) is None else float(value)) for token, value in answer.logprobs]
+    return replace(
+        answer,
+        text=well_formed(answer.text),
+        usage=answer.usage if is_counted else None,
+        version={name: redact(as_text(value)) for name, value in answer.version.items()},
+        logprobs=tuple(logprobs),
+    )
 
 
 def api_key(label: str, variable: str, environment: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from monitor.errors import CallError, InputError, excerpt
-from monitor.providers.model import Embeddings, Model, ModelSettings, Request, api_key, malformed
+from monitor.providers.model import Embeddings, Model, ModelSettings, Request, api_key, malformed, read_reply
 from monitor.records import Answer, ToolCall, Usage
 from monitor.settings import Url
 
@@ -34,7 +34,9 @@ class OllamaModel(Model[OllamaSettings]):
         super().__init__(label, settings)
         # Without a header of ours, the client would send OLLAMA_API_KEY to whatever server this is.
         key = api_key(label, settings.api_key_env, environment) if settings.api_key_env else "none"
-        self._client = ollama.AsyncClient(settings.base_url, headers={"authorization": f"Bearer {key}"})
+        self._client = ollama.AsyncClient(
+            settings.base_url, headers={"authorization": f"Bearer {key}"}, event_hooks={"response": [read_reply]}
+        )
         self._names = (settings.name.lower(), f"{settings.name.lower()}:latest")
         self._version: str | None = None
         self._context: int | None = None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from monitor.errors import CallError, InputError, excerpt
-from monitor.providers.model import Embeddings, Model, ModelSettings, Request, api_key, malformed
+from monitor.providers.model import Embeddings, Model, ModelSettings, Request, api_key, malformed, read_reply
 from monitor.records import Answer, Usage, tool_calls
 from monitor.settings import Url
 
@@ -48,7 +48,7 @@ class OpenAIModel(Model[OpenAISettings]):
             "api_key": api_key(label, variable, environment) if variable else "none",
             "max_retries": 0,
             "timeout": None,
-            "http_client": openai.DefaultAioHttpClient(),
+            "http_client": openai.DefaultAioHttpClient(event_hooks={"response": [read_reply]}),
         }
         self._client = (
             openai.AsyncAzureOpenAI(azure_endpoint=url, api_version=settings.api_version, **shared)
@@ -182,7 +182,7 @@ def _answer(reply: Any) -> Answer:
 
 
 def _usage(usage: Any) -> Usage | None:
-    if usage is None or usage.prompt_tokens is None or usage.completion_tokens is None:
+    if not all(isinstance(getattr(usage, name, None), int | float) for name in ("prompt_tokens", "completion_tokens")):
         return None
     # xAI bills reasoning as output, but counts it only in the total.
     written = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)

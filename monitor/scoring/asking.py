@@ -12,6 +12,7 @@ from monitor.errors import CallError, GoldwatchError, InputError, excerpt
 from monitor.providers.local import LocalModel
 from monitor.providers.model import Model, Request
 from monitor.records import Answer, Message, as_text, total
+from monitor.redaction import redact
 from monitor.scoring.extraction import fenced_blocks, without_reasoning
 from monitor.scoring.rubric import LocalSteps, Rubric, Step
 from monitor.templates import TemplateFailure, render
@@ -159,7 +160,8 @@ def _messages(rubric: Rubric, material: Mapping[str, Any]) -> list[dict[str, str
 
 
 def _as_json(value: Mapping[str, Any]) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    """A service may echo its own token, and the judge is often a third party."""
+    return redact(json.dumps(value, ensure_ascii=False, default=str))
 
 
 async def _by_scoring(model: LocalModel, rubric: Rubric, material: Mapping[str, Any]) -> Opinion:

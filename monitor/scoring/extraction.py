@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import regex
 from pydantic import AfterValidator
 
-from monitor.errors import InputError, excerpt
+from monitor.errors import TooSlow, excerpt
 from monitor.settings import Settings
 
 _REGEX_SECONDS = 2.0
@@ -49,7 +49,7 @@ def matches(pattern: str, text: str, ignore_case: bool) -> list["regex.Match[str
     try:
         return list(regex.finditer(pattern, text, regex.IGNORECASE if ignore_case else 0, timeout=_REGEX_SECONDS))
     except TimeoutError:
-        raise InputError(
+        raise TooSlow(
             f"The regular expression {excerpt(pattern, 60)} took over {_REGEX_SECONDS:g} s on an answer. "
             "Simplify it: nested repeats such as (a+)+ are the usual cause."
         ) from None

@@ -70,7 +70,7 @@ class Rubric(Settings):
     scale: Scale | None = None
     higher_is_better: bool = True
 
-    @field_validator("scale", mode="before")
+    @field_validator("scale", mode="before", json_schema_input_type=Scale | Literal["binary"] | None)
     @classmethod
     def _binary(cls, value: Any) -> Any:
         return None if value == "binary" else value

@@ -93,6 +93,7 @@ class Bookmark:
 class Watcher:
     def __init__(self, history: History, sensitivity: Sensitivity) -> None:
         self.levels: list[float] = []
+        self.went_on = False  # whether the walk could use its bookmark
         self.values = history.values
         self._history = history
         self._sensitivity = sensitivity
@@ -111,6 +112,7 @@ class Watcher:
         history, rows = self._history, len(self.values)
         if earlier and (earlier.rows > rows or earlier.checksum != self._checksum(earlier.rows)):
             earlier = None
+        self.went_on = earlier is not None
         levels = noise.run_levels(history.values, earlier.levels if earlier else None)
         self.levels = levels.of_runs
         self._state = state = pickle.loads(earlier.state) if earlier else self._state

@@ -1,10 +1,11 @@
-"""Working that can be done again, kept between commands. It holds no case or answer, and may be deleted at any time."""
+"""Working that can be done again, kept between commands. It may be deleted at any time."""
 
 import contextlib
 import functools
 import hashlib
 import os
 import pickle
+import shutil
 import threading
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,10 @@ def keep(database: Database, value: Any, *name: str) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def clear(database: Database) -> None:
+    shutil.rmtree(database.folder / "cache", ignore_errors=True)
 
 
 def _path(database: Database, name: tuple[str, ...]) -> Path:

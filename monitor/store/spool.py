@@ -25,7 +25,7 @@ Entry = tuple[str, Mapping[str, Any]]
 
 _LINES_PER_LOAD = 10_000
 # Rows are found by these, so they stay whole even if a secret happens to be part of one.
-_NAMES = {"suite", "pipeline", "scorers", "started_at", "finished_at", "judged_at"}.union(*KEYS.values())
+_NAMES = {"suite", "pipeline", "scorers", "started_at", "finished_at", "judged_at"}.union(*KEYS.values()) - {"version"}
 
 
 class Spool:

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from monitor.errors import InputError, shown
+from monitor.store import cache
 from monitor.store.database import Connection, Database, literal, naive, one_of
 
 PRUNED = "pruned"
@@ -45,6 +46,7 @@ def prune(database: Database, run_ids: Sequence[str], before: datetime) -> None:
         )
         # DuckDB keeps freed blocks, old text and all. A fresh copy takes the file's place while the lock is held.
         _copy(connection, database.path)
+        cache.clear(database)  # it quotes answers in past incidents
 
 
 def _copy(connection: Connection, path: Path) -> None:

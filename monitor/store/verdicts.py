@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.records import Run, Scorer, Verdict
 from monitor.store.database import Database, one_of
@@ -70,21 +71,21 @@ def verdicts_behind(database: Database, runs: Sequence[Run]) -> list[tuple[str, 
     )
 
 
-def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> list[tuple[str, str, float]]:
-    """The run, key and value of each valid verdict on the anchors, oldest first. A cached verdict's run is empty."""
-    return database.rows(
-        """WITH own AS NOT MATERIALIZED (
-                    FROM verdicts WHERE value IS NOT NULL AND judge = ? AND version IS NOT DISTINCT FROM ?),
-                anchors AS (SELECT run_id, key, value, judged_at FROM own
-                            WHERE anchor AND run_id IN (SELECT unnest(string_split(?, ' '))))
-           SELECT run_id, key, value FROM (
-               FROM anchors UNION ALL SELECT '', key, value, judged_at FROM own
-               WHERE NOT anchor AND key IN (SELECT key FROM anchors)
-           ) ORDER BY judged_at""",
-        judge.judge,
-        judge.version,
-        " ".join(run.id for run in runs),
-    )
+def anchor_verdicts(database: Database, runs: Sequence[Run], judge: Scorer) -> tuple[NDArray[Any], ...]:
+    """Of each valid verdict on the anchors, oldest first: its run's position (−1 if cached), its anchor and its value."""
+    query = """
+        WITH own AS NOT MATERIALIZED (
+            FROM verdicts WHERE value IS NOT NULL AND judge = ? AND version IS NOT DISTINCT FROM ?
+        ), chosen AS (
+            SELECT unnest(ids) AS run_id, generate_subscripts(ids, 1) - 1 AS run FROM (SELECT string_split(?, ' ') AS ids)
+        ), anchors AS (SELECT run, key, value, judged_at FROM own JOIN chosen USING (run_id) WHERE anchor)
+        SELECT run, hash(key), value FROM (
+            FROM anchors
+            UNION ALL SELECT -1, key, value, judged_at FROM own WHERE NOT anchor AND key IN (SELECT key FROM anchors)
+        ) ORDER BY judged_at, key"""
+    with database.reading() as connection:
+        found = connection.execute(query, [judge.judge, judge.version, " ".join(run.id for run in runs)]).fetchnumpy()
+    return tuple(map(np.asarray, found.values()))
 
 
 def judge_records(database: Database, runs: Sequence[Run]) -> dict[str, JudgeRecord]:

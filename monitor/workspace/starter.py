@@ -9,7 +9,7 @@ _PACKAGE = Path(__file__).parent.parent
 # The wheel holds the files. In a checkout they are the checkout's own.
 STARTER = _PACKAGE / "starter" if (_PACKAGE / "starter").is_dir() else _PACKAGE.parent
 
-_PARTS = ("monitor.yaml", "gold_sets", "judges", "schedules", "instances.csv", "reports/README.md")
+_PARTS = ("monitor.yaml", "gold_sets", "judges", "schedules", "schemas", "instances.csv", "reports/README.md")
 _IGNORED = (".goldwatch/", ".env", "reports/*", "!reports/README.md")
 
 

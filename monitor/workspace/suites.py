@@ -67,9 +67,10 @@ class SuiteSettings(Settings):
     extract: Extract | None = None
     metrics: list[Any] = Field(default_factory=list)
     threshold: Threshold | None = None
-    judges: dict[str, Annotated[list[str], BeforeValidator(_as_panel), Field(min_length=1)]] = Field(
-        default_factory=dict
-    )
+    judges: dict[
+        str,
+        Annotated[list[str], Field(min_length=1), BeforeValidator(_as_panel, json_schema_input_type=str | list[str])],
+    ] = Field(default_factory=dict)
     require: dict[str, Requirement] = Field(default_factory=dict)
     max_missing: float = Field(default=0.05, ge=0, le=1)
     store_text: bool | None = None  # the default is true, unless the gold set is sealed

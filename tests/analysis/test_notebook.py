@@ -73,6 +73,27 @@ def test_drift_is_the_same_with_and_without_the_cache_whatever_happens(project, 
     assert seen[6]["incidents"] != seen[7]["incidents"]
 
 
+def test_a_closed_incident_is_told_again_when_something_about_it_changes(project, service):
+    project.suite(40)
+    for wrong in (0, 0, 30, 0, 0):
+        service.wrong = range(wrong)
+        project.run()
+    project.change("UPDATE runs SET started_at = started_at - INTERVAL 9 DAY")
+
+    def incident():
+        found = project.json("drift", "s", "p")
+        assert found == afresh(project)
+        return found["incidents"][0]
+
+    assert (incident()["cause"], incident()["examples"][0]["answer_after"]) == ("unknown", "wrong")
+    [[opened]] = project.sql(f"SELECT started_at::VARCHAR FROM runs WHERE run_id = '{incident()['id']}'")
+    project("mark", "deploy 7", "--at", opened + "Z")
+    assert incident()["cause"] == "deploy"
+    project("prune", "--older-than", "1d")
+    assert not any(b"wrong" in path.read_bytes() for path in project.root.glob(".goldwatch/cache/*"))
+    assert incident()["examples"][0]["answer_after"] is None
+
+
 def test_tonights_check_reads_only_tonights_scores(project, service, monkeypatch):
     project.suite(5)
     for _ in range(3):

@@ -1,9 +1,15 @@
+import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
-from tests.projects import right
+from monitor.workspace.config import Workspace
+from tests.projects import CHECKOUT, right, schema, schema_faults
 from tests.servers import fair_judge
 
 
@@ -63,3 +69,50 @@ def test_judging_over_the_openai_protocol_does_not_stall_to_import_another_sdk(p
     project.suite(1, judges={"truthfulness": "m"})
     script = "import sys, monitor; print(monitor.run('s', 'p').status, 'anthropic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "complete False\n"
+
+
+def test_the_committed_schemas_are_this_versions(project):
+    for path in map(Path, project.json("schemas")["files"]):
+        assert path.read_text() == (CHECKOUT / "schemas" / path.name).read_text(), "run `goldwatch schemas`"
+        jsonschema.Draft202012Validator.check_schema(json.loads(path.read_text()))
+    assert Workspace.load(CHECKOUT).schedules() and schema_faults(CHECKOUT) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("monitor", "suite: {}"),
+        ("monitor", "models: {m: {provider: opnai, name: x}}"),
+        ("monitor", "models: {m: {provider: anthropic, name: x, seed: 1}}"),
+        ("monitor", "pipelines: {p: {kind: http}}"),
+        ("monitor", "pipelines: {p: {kind: http, url: x, concurrency: many}}"),
+        ("monitor", "suites: {s: {gold_set: a.csv, metrics: [{exact_match: {strikt: true}}]}}"),
+        ("schedule", "every: soon"),
+        ("rubric", "sees: [answer]"),
+    ],
+)
+def test_a_schema_finds_a_slip(kind, text):
+    assert not schema(kind).is_valid(yaml.safe_load(text))
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("dr", ["drift"]),
+        ("run ", ["faq"]),
+        ("run faq p", ["prod"]),
+        ("show f", ["faq/prod", "faq/old"]),
+        ("run faq prod --res", ["--resume"]),
+    ],
+)
+def test_bash_completes_commands_flags_and_names(project, line, offered):
+    project.suite(1, "faq")
+    project.recorded(["a0"], "prod"), project.recorded(["a0"], "old")
+    script = f"""
+        source <(_GOLDWATCH_COMPLETE=source_bash goldwatch)
+        COMP_WORDS=(goldwatch {line}{"''" * line.endswith(" ")}); COMP_CWORD={len(line.split(" "))}
+        $(complete -p goldwatch | sed -E 's/.*-F ([^ ]+).*/\\1/') goldwatch; echo "${{COMPREPLY[@]}}"
+    """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (offered, "")

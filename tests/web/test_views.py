@@ -1,7 +1,6 @@
 import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urldefrag, urljoin, urlsplit
 
 import jsonschema
 import openapi_spec_validator
@@ -11,27 +10,12 @@ from bs4 import BeautifulSoup
 from monitor.reporting.word_diff import word_diff
 from tests.conftest import free_port
 from tests.projects import numbered
-from tests.visitors import Visitor, drafts, fallen, unsure_rows
+from tests.visitors import Visitor, crawl, drafts, fallen, unsure_rows
 
 
 @pytest.fixture
 def ids(project, service, serve):
     return fallen(project, service, serve)
-
-
-def crawl(go):
-    """One page of each kind that links lead to, by its path and the names of its parameters."""
-    seen, waiting = {}, [go.url]
-    while waiting:
-        url = urldefrag(waiting.pop()).url
-        kind = urlsplit(url).path, *(part.split("=")[0] for part in urlsplit(url).query.split("&")[:1])
-        if kind not in seen:
-            seen[kind] = reply = go(url)
-            if "html" in reply.headers["Content-Type"]:
-                waiting += [
-                    urljoin(url, each.get("href") or each["src"]) for each in reply.page.select("[href], [src]")
-                ]
-    return seen
 
 
 def test_an_empty_workspace_says_what_to_run(project, service, visit):

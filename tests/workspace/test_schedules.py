@@ -74,3 +74,44 @@ def test_the_list_shows_the_next_times(project):
     project.write("schedules/weekly.yaml", {"cron": "0 8 * * 1", "report": "weekly"})
     [listed] = project.json("schedule", "list")["schedules"]
     assert [f"{datetime.fromisoformat(time):%a %H:%M}" for time in listed["next"]] == ["Mon 08:00"] * 3
+
+
+def field(low, high, every=None):
+    """A cron field as it is written, and the values that it stands for."""
+    values = st.integers(low, high)
+    return st.one_of(
+        st.just(("*", set(range(low, (every or high) + 1)))),
+        st.sets(values, min_size=1, max_size=3).map(lambda chosen: (",".join(map(str, chosen)), chosen)),
+        st.builds(
+            lambda a, b, step: (f"{min(a, b)}-{max(a, b)}/{step}", set(range(min(a, b), max(a, b) + 1, step))),
+            values,
+            values,
+            st.integers(1, 5),
+        ),
+    )
+
+
+@given(
+    field(0, 59),
+    field(0, 23),
+    field(1, 28, every=31),
+    field(1, 12),
+    field(0, 6),
+    st.integers(1_600_000_000, 2_200_000_000).map(lambda seconds: datetime.fromtimestamp(seconds, UTC)),
+)
+def test_the_next_time_is_the_first_that_crontab_would_take(minute, hour, day, month, weekday, start):
+    def fits(date):
+        by_day, by_weekday = date.day in day[1], date.isoweekday() % 7 in weekday[1]
+        return date.month in month[1] and (
+            (by_day and by_weekday) if "*" in (day[0], weekday[0]) else (by_day or by_weekday)
+        )
+
+    dates = filter(fits, (start + timedelta(days=days) for days in range(800)))
+    moments = (
+        date.replace(hour=h, minute=m, second=0, microsecond=0)
+        for date in dates
+        for h in sorted(hour[1])
+        for m in sorted(minute[1])
+    )
+    cron = " ".join(text for text, _ in (minute, hour, day, month, weekday))
+    assert Schedule(cron=cron, report="weekly").after(start) == next(moment for moment in moments if moment > start)

@@ -1,7 +1,7 @@
 """How to call a service, and where things are in its reply."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import jmespath
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
 from monitor.providers.policy import CallSettings
 from monitor.records import Case
-from monitor.settings import Settings, Url, WorkspacePath
+from monitor.settings import Settings, Shorthand, Url, WorkspacePath
 from monitor.templates import JsonTemplate, Template, compiles
 
 
@@ -54,17 +54,14 @@ class Tls(Settings):
     key_password: str | None = None
 
 
-class VersionSource(Settings):
+class VersionSource(Shorthand):
     """A `path` into the body, or a `header`: of each answer's reply, or of `url`, which is fetched once a run."""
 
     path: JmesPath | None = None
     header: str | None = None
     url: Url | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+    short_for: ClassVar[str] = "path"
 
     @model_validator(mode="after")
     def _is_one(self) -> Self:
@@ -95,7 +92,7 @@ class HttpSettings(PipelineSettings, CallSettings):
     conversation_id: JmesPath | None = None
     version: dict[str, VersionSource] = Field(default_factory=dict)
 
-    @field_validator("version", mode="before")
+    @field_validator("version", mode="before", json_schema_input_type=VersionSource | dict[str, VersionSource])
     @classmethod
     def _named(cls, value: Any) -> Any:
         is_one = isinstance(value, dict) and value and value.keys() <= VersionSource.model_fields.keys()

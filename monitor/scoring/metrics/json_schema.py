@@ -9,8 +9,15 @@ from pydantic import Field
 from monitor import schemas
 from monitor.errors import excerpt
 from monitor.records import Case
+from monitor.scoring.deadline import deadline
 from monitor.scoring.extraction import fenced_blocks, without_reasoning
 from monitor.scoring.metrics.metric import FormatMetric, Measurement, Reading
+
+_SCHEMA_SECONDS = 5.0
+_TOO_SLOW = (
+    f"The json_schema metric took over {_SCHEMA_SECONDS:g} s on an answer. Simplify the schema: a pattern with nested "
+    "repeats such as (a+)+, or an anyOf that refers to itself, is the usual cause."
+)
 
 
 def json_in(reading: Reading) -> Any:
@@ -55,8 +62,10 @@ class JsonSchemaValidity(FormatMetric):
     def _fault(self, reading: Reading) -> str | None:
         from jsonschema.exceptions import best_match
 
+        validator = self._validator
         try:
-            error = best_match(self._validator.iter_errors(json_in(reading)))
+            with deadline(_SCHEMA_SECONDS, _TOO_SLOW):
+                error = best_match(validator.iter_errors(json_in(reading)))
         except (ValueError, RecursionError) as failure:
             return f"not JSON: {failure}"
         return None if error is None else f"{error.json_path}: {excerpt(error.message)}"

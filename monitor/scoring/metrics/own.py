@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from monitor import user_code
 from monitor.errors import InputError
 from monitor.records import Case, ScoreKind, digest, finite
+from monitor.scoring.deadline import deadline
 from monitor.scoring.metrics.metric import Measurement, Metric, Reading
+from monitor.settings import Duration
 
 
 class OwnMetric(Metric):
@@ -23,6 +25,7 @@ class OwnMetric(Metric):
     function: user_code.FunctionName
     scores: Literal["rate", "share", "amount"] = "share"
     better: Literal["higher", "lower"] = "higher"
+    timeout: Duration = Field(default=600, exclude=True)  # it changes no score, so it is in no fingerprint
 
     _root: Path = Path()
 
@@ -43,10 +46,12 @@ class OwnMetric(Metric):
         return super().identity()
 
     def measure(self, case: Case, reading: Reading) -> Measurement:
-        try:
-            given = self._function()(case, reading.text or "")
-        except Exception as error:
-            return Measurement(None, user_code.described(error))
+        late = f"{case.place}: {self.function} took over {self.timeout:g} s. Mend it, or raise its timeout option."
+        with deadline(self.timeout, late):
+            try:
+                given = self._function()(case, reading.text or "")
+            except Exception as error:
+                return Measurement(None, user_code.described(error))
         if given is None:
             return Measurement(None, "the function returned None")
         value = finite(given)
