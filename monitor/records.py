@@ -1,15 +1,15 @@
 """The project's words as frozen types. docs/architecture.md defines each."""
 
 import contextlib
-import hashlib
 import json
-import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal
+
+from monitor.values import as_text, digest, finite
 
 Purpose = Literal["scheduled", "manual", "backfill", "gate", "sweep"]
 Status = Literal["complete", "incomplete"]
@@ -22,59 +22,6 @@ PRIVATE = {"private": True}
 #   pooled_amount, pooled_root: such a ratio with no upper limit, and its square root.
 #   p50, p95: a quantile.
 ScoreKind = Literal["rate", "share", "amount", "pooled", "pooled_amount", "pooled_root", "p50", "p95"]
-
-
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
-
-
-def digest(*parts: Any) -> str:
-    """A fingerprint of JSON-like values. Stored data depends on it: it must never change."""
-    return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:20]
-
-
-class Number(float):
-    """A number that remembers how it was written, so that an id or an answer of 1.10 doesn't become 1.1."""
-
-    __slots__ = ("written",)
-    written: str
-
-    @classmethod
-    def parse(cls, written: str) -> "Number":
-        number = cls(written)
-        number.written = written
-        return number
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and any other value as JSON."""
-    if isinstance(value, Number):
-        return value.written
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def well_formed(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which can be neither stored nor sent on."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def finite(value: Any) -> float | None:
-    """`value` as a number, or None if it isn't one."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) else None
-
-
-def total(amounts: Iterable[float | None]) -> float | None:
-    """The sum, which is unknown if any part is."""
-    parts = list(amounts)
-    known = [part for part in parts if part is not None]
-    return math.fsum(known) if len(known) == len(parts) else None
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
 
 
 @dataclass(frozen=True, slots=True)

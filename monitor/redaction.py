@@ -19,6 +19,7 @@ _SECRET_NAME = re.compile(
           | (?:^|[-_])(?:pass|auth|sig) | (?:webhook|heartbeat)(?:_url)? )$""",
     re.IGNORECASE | re.VERBOSE,
 )
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _URL_PASSWORD = re.compile(r"://([^/@:\s]*):([^/@\s]+)@")
 _LONG_STEP = re.compile(r"[^/?&=]{16,}")
 _URL_PARAMETER = re.compile(r"[?&]([\w.-]+)=([^&\s]+)")
@@ -69,6 +70,11 @@ def redact(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MASK)
     return text
+
+
+def harmless(text: str) -> str:
+    """Fit to show: without secrets, and without control characters, which a terminal would obey."""
+    return _CONTROL.sub("\ufffd", redact(text))
 
 
 def redact_all(value: Any) -> Any:

@@ -12,7 +12,8 @@ import jinja2.meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import AfterValidator
 
-from monitor.records import Case, as_text
+from monitor.records import Case
+from monitor.values import as_text
 
 T = TypeVar("T")
 

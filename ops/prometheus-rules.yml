@@ -6,7 +6,7 @@ groups:
       - alert: GoldwatchDown
         expr: up{job="goldwatch"} == 0 or absent(up{job="goldwatch"})
         for: 5m
-        annotations: {summary: The goldwatch daemon is down, so nothing is being watched.}
+        annotations: {summary: "The goldwatch daemon is down, so nothing is being watched."}
       - alert: GoldwatchAlertsStuck
         expr: goldwatch_unsent_alerts > 0
         for: 15m

@@ -12,11 +12,12 @@ import numpy as np
 from monitor.analysis.figures import Panel
 from monitor.errors import InputError, shown
 from monitor.gold.text import read_text
-from monitor.records import OPERATIONAL, Roster, Run, Scorer, Verdict, now
+from monitor.records import OPERATIONAL, Roster, Run, Scorer, Verdict
 from monitor.stats.pooled import Parts
 from monitor.store import runs
 from monitor.store.database import Database, in_one_read
 from monitor.store.verdicts import verdicts_behind
+from monitor.values import now
 
 FORMAT = 1
 

@@ -11,12 +11,13 @@ from monitor.analysis.costs import RunCost, costs
 from monitor.analysis.figures import Estimate, Panel, estimate
 from monitor.analysis.requirements import Check, Terms
 from monitor.errors import InputError
-from monitor.records import LATENCY_P95, PRIVATE, Decision, Roster, Run, now
+from monitor.records import LATENCY_P95, PRIVATE, Decision, Roster, Run
 from monitor.scoring.grader import Grader
 from monitor.scoring.judge import judge_fingerprint
 from monitor.stats.intervals import units_of
 from monitor.store import baselines, runs
 from monitor.store.database import in_one_read
+from monitor.values import now
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
 from monitor.workspace.validation import VariableNotSet

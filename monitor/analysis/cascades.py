@@ -10,9 +10,10 @@ from monitor.analysis.baseline_file import Reference
 from monitor.analysis.candidates import Candidate, judged
 from monitor.analysis.figures import Mask, Panel, estimate
 from monitor.analysis.requirements import Terms
-from monitor.records import CONFIDENCE, COST_PER_LABEL, LATENCY_P95, Roster, Run, digest
+from monitor.records import CONFIDENCE, COST_PER_LABEL, LATENCY_P95, Roster, Run
 from monitor.stats.intervals import units_of
 from monitor.store.database import Database
+from monitor.values import digest
 
 _THRESHOLDS_TRIED = 20
 _MARGIN = 0.2  # thresholds are chosen at a stricter level than they are judged at, so that most survive the judging

@@ -11,10 +11,11 @@ from monitor.analysis.cases import CaseResult, case_results, matching
 from monitor.analysis.differences import Difference, differences
 from monitor.analysis.figures import Change, Panel, among, change, improvements, tag_masks
 from monitor.errors import InputError, suggestion
-from monitor.records import OPERATIONAL, PRIVATE, Roster, Run, Scorer, finite
+from monitor.records import OPERATIONAL, PRIVATE, Roster, Run, Scorer
 from monitor.stats.intervals import units_of
 from monitor.store import runs
 from monitor.store.database import Database, in_one_read
+from monitor.values import finite
 
 Way = Literal["worse", "unscored", "better", "same"]
 

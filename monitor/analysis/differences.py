@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from monitor.errors import excerpt
 from monitor.providers.policy import CallSettings
-from monitor.records import Run, as_text
+from monitor.records import Run
+from monitor.values import as_text
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.records import COST_PER_LABEL, Roster, Run, Scorer, digest, finite
+from monitor.records import COST_PER_LABEL, Roster, Run, Scorer
 from monitor.stats import intervals, paired
 from monitor.stats.intervals import TAIL, Floats, Interval, Ints
 from monitor.stats.own_history import case_means
 from monitor.stats.pooled import Parts
 from monitor.store import panels
 from monitor.store.database import Database
+from monitor.values import digest, finite
 
 Mask = NDArray[np.bool_]
 

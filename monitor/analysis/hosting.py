@@ -8,7 +8,7 @@ from monitor.analysis.recommendation import Recommendation, machine_seconds
 from monitor.errors import InputError, shown, suggestion
 from monitor.gold.rows import cell_text
 from monitor.gold.table import Source, read_table
-from monitor.records import finite
+from monitor.values import finite
 
 _HOURS_A_MONTH = 730
 _FIELDS = {

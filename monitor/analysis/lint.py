@@ -13,8 +13,9 @@ from monitor.analysis.figures import Panel
 from monitor.gold.cases import VARIANT, read_gold_set
 from monitor.pipelines.few_shot import same_question
 from monitor.pipelines.prompt import PromptSettings
-from monitor.records import Case, Roster, as_text
+from monitor.records import Case, Roster
 from monitor.retrieval import documents
+from monitor.values import as_text
 from monitor.workspace.config import Workspace
 from monitor.workspace.validation import VariableNotSet
 

@@ -13,11 +13,12 @@ from monitor.analysis.figures import Panel
 from monitor.gold import sidecars
 from monitor.gold.cases import read_gold_set
 from monitor.gold.table import Source
-from monitor.records import Roster, Run, Scorer, digest
+from monitor.records import Roster, Run, Scorer
 from monitor.stats.drift import Bookmark, Watcher
 from monitor.store import baselines, cache, panels
 from monitor.store.database import Database
 from monitor.store.upkeep import PRUNED
+from monitor.values import digest
 
 T = TypeVar("T")
 _Stamp = tuple[str, str, int, int | None]  # a run's id, gold set, repeats and results

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from monitor import locks
 from monitor.analysis.incidents import Drift
-from monitor.records import now
 from monitor.store import operations
 from monitor.store.database import in_one_read
 from monitor.store.operations import JobRecord, Mute, Watched
+from monitor.values import now
 from monitor.workspace.config import Workspace
 from monitor.workspace.schedules import Schedule
 

@@ -12,10 +12,11 @@ from monitor.analysis.recommendation import Recommendation, Wishes, recommend
 from monitor.analysis.trends import Point, trend
 from monitor.analysis.watchlist import Watchlist
 from monitor.errors import InputError
-from monitor.records import PRIVATE, Run, Scorer, total
+from monitor.records import PRIVATE, Run, Scorer
 from monitor.store import labels, results, runs
 from monitor.store.database import Database, in_one_read
 from monitor.store.verdicts import JudgeRecord, judge_records
+from monitor.values import total
 from monitor.workspace.config import Workspace
 
 WEEK = timedelta(days=7)

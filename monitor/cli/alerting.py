@@ -43,9 +43,9 @@ def mute(
     """Hold back alerts for a while. What is still wrong afterwards is told then."""
     import uuid
 
-    from monitor.records import now
     from monitor.reporting.wording import moment
     from monitor.store import operations
+    from monitor.values import now
     from monitor.workspace.config import Workspace
 
     workspace = Workspace.load()
@@ -61,9 +61,9 @@ def unmute(suite: SomeSuite = None, pipeline: SomePipeline = None, as_json: AsJs
     """End mutes now."""
     from dataclasses import replace
 
-    from monitor.records import now
     from monitor.reporting.wording import count
     from monitor.store import operations
+    from monitor.values import now
 
     store = console.store()
     active = operations.mutes(store, now())

@@ -81,9 +81,9 @@ def import_labels(
     as_json: AsJson = False,
 ) -> None:
     """Store people's labels. `show` then gives the corrected score, and `calibrate` uses them."""
-    from monitor.workflows.baseline import user
     from monitor.workflows.sampling import take_back
     from monitor.workspace.config import Workspace
+    from monitor.workspace.environment import user
 
     stored, empty = take_back(Workspace.load(), console.source(file, None), by or user())
     console.say({"labels": stored, "empty": empty}, as_json, f"Labels stored: {stored}. Rows left empty: {empty}.")

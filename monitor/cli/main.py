@@ -123,7 +123,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             message, code = f"{error}. Check the path, its permissions and the free space.", 4
         except Exception:
             message, code = f"{traceback.format_exc()}This is a fault in goldwatch. Please report it.", 4
-        from monitor.reporting.terminal.page import harmless
+        from monitor.redaction import harmless
 
         print(harmless(message), file=sys.stderr)
         if arguments.get("as_json"):

@@ -84,8 +84,8 @@ def backup(
     out: Annotated[Path, typer.Argument(help="A new file, or a folder to put a dated one in.")], as_json: AsJson = False
 ) -> None:
     """Copy the store as it is at one moment. It is safe while the daemon runs."""
-    from monitor.records import now
     from monitor.store import upkeep
+    from monitor.values import now
 
     path = out.resolve() / f"goldwatch-{now():%Y%m%d-%H%M%S}.duckdb" if out.is_dir() else out.resolve()
     upkeep.backup(console.store(), path)
@@ -98,9 +98,9 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Remove old runs' answer text, and keep their scores. Baselines are left whole."""
-    from monitor.records import now
     from monitor.reporting.wording import count
     from monitor.store import baselines, runs, upkeep
+    from monitor.values import now
 
     store, before = console.store(), now() - console.duration(older_than, "--older-than")
     listed = runs.listing(store)

@@ -103,8 +103,8 @@ def report(
     """Write the last seven days' cost-effectiveness report, as HTML, Markdown and JSON."""
     from monitor.analysis.weekly import week
     from monitor.errors import shown
-    from monitor.records import now
     from monitor.reporting import weekly
+    from monitor.values import now
     from monitor.workspace.config import Workspace
 
     workspace = Workspace.load()

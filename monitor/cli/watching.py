@@ -52,8 +52,9 @@ def mark(
 ) -> None:
     """Record a deploy, so that an incident after it can name it."""
     from monitor.gold.moments import parse_moment
-    from monitor.records import Mark, now
+    from monitor.records import Mark
     from monitor.store.baselines import add_mark
+    from monitor.values import now
     from monitor.workspace.config import Workspace
 
     workspace = Workspace.load()

@@ -17,11 +17,11 @@ from monitor.analysis.summary import summarise
 from monitor.analysis.weekly import week
 from monitor.daemon import outbox
 from monitor.errors import GoldwatchError
-from monitor.records import now
 from monitor.redaction import redact
 from monitor.reporting import weekly
 from monitor.runner.budget import Budget
 from monitor.runner.start import Order
+from monitor.values import now
 from monitor.workflows import running
 from monitor.workflows.sweep import sweep
 from monitor.workspace.config import Workspace

@@ -5,8 +5,8 @@ import logging
 import sys
 from typing import Any
 
-from monitor.records import now
 from monitor.redaction import redact
+from monitor.values import now
 
 
 def log(event: str, level: str = "info", **details: Any) -> None:

@@ -11,11 +11,11 @@ from monitor import locks
 from monitor.analysis.incidents import Drift, Incident
 from monitor.analysis.tracks import is_quality
 from monitor.daemon import outbox
-from monitor.records import now
 from monitor.reporting import alerts
 from monitor.reporting.alerts import Alert, Kind
 from monitor.store import operations
 from monitor.store.operations import Posting
+from monitor.values import now
 from monitor.workspace.config import Workspace
 
 _MUCH_WORSE_POINTS = 0.15

@@ -9,10 +9,10 @@ from monitor import locks
 from monitor.daemon.couriers import carry
 from monitor.daemon.log import log
 from monitor.errors import CallError
-from monitor.records import now
 from monitor.reporting.alerts import Alert
 from monitor.store import operations
 from monitor.store.operations import Posting
+from monitor.values import now
 from monitor.workspace.config import Workspace
 
 _LONGEST_BACKOFF = 300

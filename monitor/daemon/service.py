@@ -16,9 +16,9 @@ from monitor.daemon import couriers, endpoints, notifier, outbox, supervisor
 from monitor.daemon.log import capture_libraries, log
 from monitor.daemon.timetable import Timetable
 from monitor.errors import CallError, GoldwatchError, InputError, excerpt
-from monitor.records import now
 from monitor.reporting import alerts
 from monitor.store import spool
+from monitor.values import now
 from monitor.web.listener import listening
 from monitor.web.server import serving
 from monitor.web.site import Site

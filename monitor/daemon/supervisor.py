@@ -20,10 +20,10 @@ import psutil
 from monitor import locks
 from monitor.daemon.log import log
 from monitor.errors import InputError, excerpt
-from monitor.records import now
 from monitor.redaction import redact
 from monitor.store import operations, spool
 from monitor.store.operations import JobRecord
+from monitor.values import now
 from monitor.workspace.config import Workspace
 from monitor.workspace.schedules import Schedule
 

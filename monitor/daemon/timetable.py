@@ -9,10 +9,10 @@ from apscheduler.triggers.base import BaseTrigger
 
 from monitor.analysis.status import due
 from monitor.daemon import outbox
-from monitor.records import now
 from monitor.reporting import alerts
 from monitor.store import operations
 from monitor.store.operations import Watched
+from monitor.values import now
 from monitor.workspace.config import Workspace
 from monitor.workspace.schedules import Schedule
 

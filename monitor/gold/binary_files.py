@@ -12,7 +12,7 @@ from typing import Any
 from monitor.errors import InputError, excerpt, shown, suggestion
 from monitor.gold.rows import IsHeader, Sheet, from_grid, from_objects, header_position
 from monitor.gold.text import MAX_FILE_BYTES, read_bytes
-from monitor.records import Number
+from monitor.values import Number
 
 
 def read_excel(path: Path, is_header: IsHeader, sheet: str | None = None) -> Sheet:

@@ -10,7 +10,8 @@ from monitor.gold import dialects, sidecars
 from monitor.gold.moments import parse_moment
 from monitor.gold.rows import Row, cell_list, cell_text
 from monitor.gold.table import INPUT_NAMES, Source, Table, read_table
-from monitor.records import Case, Message, digest, now
+from monitor.records import Case, Message
+from monitor.values import digest, now
 
 FIELDS = {
     "input": INPUT_NAMES,

@@ -11,7 +11,7 @@ from monitor.gold.nested import rows_in
 from monitor.gold.rows import MAX_DEPTH, IsHeader, Sheet, from_objects
 from monitor.gold.text import read_text
 from monitor.gold.yaml_text import Key
-from monitor.records import Number
+from monitor.values import Number
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 

@@ -10,7 +10,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from monitor.errors import InputError, excerpt
-from monitor.records import Number, as_text
+from monitor.values import Number, as_text
 
 MAX_DEPTH = 100
 _HEADER_SEARCH_ROWS = 50

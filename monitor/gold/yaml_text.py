@@ -14,7 +14,7 @@ import yaml
 from monitor.errors import InputError, shown
 from monitor.gold.rows import MAX_DEPTH
 from monitor.gold.text import read_text
-from monitor.records import Number
+from monitor.values import Number
 
 MAX_YAML_BYTES = 100_000_000
 MAX_ALIASED_VALUES = 1_000_000

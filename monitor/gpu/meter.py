@@ -10,7 +10,8 @@ from itertools import pairwise
 
 from monitor.gpu import nvml
 from monitor.gpu.nvml import Reading
-from monitor.records import GpuUse, total
+from monitor.records import GpuUse
+from monitor.values import total
 
 _INTERVAL = 0.2
 _SERVERS = ("ollama", "vllm", "llama-server", "sglang", "text-generation")

@@ -11,8 +11,9 @@ from pydantic import Field, model_validator
 from monitor.errors import CallError
 from monitor.pipelines.confidence import Answering, same_label
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
-from monitor.records import REVIEW, Answer, Case, Failure, Outcome, digest, spent_on, total
+from monitor.records import REVIEW, Answer, Case, Failure, Outcome, spent_on
 from monitor.settings import Settings
+from monitor.values import digest, total
 
 
 class Stage(Settings):

@@ -11,8 +11,9 @@ from pydantic import Field, model_validator
 from monitor.errors import CallError, TooSlow
 from monitor.providers.local import LocalModel
 from monitor.providers.model import Model, Request
-from monitor.records import Answer, Case, Message, finite, total
+from monitor.records import Answer, Case, Message
 from monitor.settings import Shorthand
+from monitor.values import finite, total
 
 Answering = Callable[[Case, int], Awaitable[Answer]]
 LabelOf = Callable[[str], str | None]

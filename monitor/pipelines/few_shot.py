@@ -11,10 +11,11 @@ from monitor.errors import InputError
 from monitor.gold.cases import read_gold_set
 from monitor.gold.table import Source
 from monitor.pipelines.pipeline import Resources
-from monitor.records import Case, Passage, digest
+from monitor.records import Case, Passage
 from monitor.retrieval import vectors
 from monitor.retrieval.embedders import Embedder, EmbedderSettings, embed_all
 from monitor.settings import Settings
+from monitor.values import digest
 
 
 def same_question(text: str) -> str:

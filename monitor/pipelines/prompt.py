@@ -11,9 +11,10 @@ from monitor.pipelines.few_shot import FewShotSettings, Shots
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
 from monitor.pipelines.rendering import try_on_all
 from monitor.providers.model import THIS_MACHINE, OutputMode, Request, Tool
-from monitor.records import Answer, Case, Message, as_text, digest, total
+from monitor.records import Answer, Case, Message
 from monitor.schemas import JsonSchema
 from monitor.templates import Template, case_variables, render
+from monitor.values import as_text, digest, total
 
 # Asks the model about a case, with some more variables for the templates.
 Ask = Callable[[Case, Mapping[str, Any]], Awaitable[Answer]]

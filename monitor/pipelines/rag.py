@@ -12,13 +12,14 @@ from monitor.errors import InputError, shown
 from monitor.pipelines.pipeline import Pipeline, Resources
 from monitor.pipelines.prompt import PromptSettings
 from monitor.providers.policy import CallSettings, Policy
-from monitor.records import Answer, Case, Message, Passage, digest, total
+from monitor.records import Answer, Case, Message, Passage
 from monitor.retrieval import documents
 from monitor.retrieval.chroma import ChromaIndex, ChromaServer, Distance, embedded, remote
 from monitor.retrieval.embedders import Embedder, EmbedderSettings, embed_all
 from monitor.retrieval.vectors import FaissIndex, Quantisation, cached
 from monitor.settings import WorkspacePath
 from monitor.templates import Template, variables_in
+from monitor.values import digest, total
 
 
 class RagSettings(PromptSettings):

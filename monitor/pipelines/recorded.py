@@ -8,7 +8,8 @@ from monitor.gold.recorded import Recording, match, read_recordings
 from monitor.gold.table import Source
 from monitor.pipelines.pipeline import Pipeline, PipelineSettings, Resources
 from monitor.providers.prices import Price
-from monitor.records import Answer, Case, Failure, digest
+from monitor.records import Answer, Case, Failure
+from monitor.values import digest
 
 
 class RecordedSettings(PipelineSettings, Source):

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from monitor.records import Answer, Usage, as_text, finite, passages, tool_calls, well_formed
+from monitor.records import Answer, Usage, passages, tool_calls
+from monitor.values import as_text, finite, well_formed
 
 _CUT_OFF = ("length", "max_tokens")
 

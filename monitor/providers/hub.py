@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from monitor.errors import InputError, excerpt
-from monitor.records import digest
+from monitor.values import digest
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

@@ -13,9 +13,10 @@ from pydantic import Field
 from monitor.errors import CallError, DidNotFit, InputError, excerpt
 from monitor.providers.policy import CallSettings, Policy, asked_wait, behaviour, status_error
 from monitor.providers.prices import Price, listed_cost
-from monitor.records import Answer, Message, Usage, as_text, finite, well_formed
+from monitor.records import Answer, Message, Usage
 from monitor.redaction import redact, remember
 from monitor.settings import Settings
+from monitor.values import as_text, finite, well_formed
 
 OutputMode = Literal["native", "tool", "prompt"]
 

@@ -12,8 +12,8 @@ from monitor.analysis.recommendation import Recommendation
 from monitor.analysis.threshold import Threshold
 from monitor.analysis.trends import Event, Point, Trend
 from monitor.records import Scorer
+from monitor.redaction import harmless
 from monitor.reporting import wording
-from monitor.reporting.terminal.page import harmless
 
 _WIDTH, _HEIGHT = 560, 250
 _LEFT, _RIGHT, _TOP, _BOTTOM = 78, 540, 24, 205

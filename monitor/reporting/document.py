@@ -6,8 +6,8 @@ from html import escape
 from pathlib import Path
 from typing import Literal
 
+from monitor.redaction import harmless
 from monitor.reporting import markdown
-from monitor.reporting.terminal.page import harmless
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 from xml.etree import ElementTree
 
 from monitor.errors import excerpt
+from monitor.redaction import harmless
 from monitor.reporting import markdown, sentences, wording
-from monitor.reporting.terminal.page import harmless
 from monitor.workflows.gate import GateResult
 
 

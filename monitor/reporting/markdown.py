@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from monitor.reporting.terminal.page import harmless
+from monitor.redaction import harmless
 
 _ACTIVE = re.compile(r"[\\`*\[\]<>|#&~$]|(?<!\w)_|_(?!\w)")
 _JOINER = "\u200d"

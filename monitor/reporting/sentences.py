@@ -8,9 +8,10 @@ from monitor.analysis.comparison import LeftOut
 from monitor.analysis.figures import Change
 from monitor.analysis.incidents import Fall, Incident
 from monitor.analysis.requirements import Check
-from monitor.records import Metering, Scorer, as_text
+from monitor.records import Metering, Scorer
 from monitor.reporting import wording
 from monitor.stats.drift import RUNS_TO_RECOVER
+from monitor.values import as_text
 
 _MOST_NAMED = 5
 ENDINGS = {

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from monitor.records import as_text
 from monitor.redaction import redact
+from monitor.values import as_text
 
 _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+$)\s*[=+\-@\t\r]")
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from monitor.redaction import harmless
 from monitor.reporting.alerts import Alert
-from monitor.reporting.terminal.page import harmless
 
 _HEADER_LIMIT = 150
 _SECTION_LIMIT = 3000

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from monitor.errors import InputError, excerpt, shown
 from monitor.gold.text import read_bytes, read_text
-from monitor.records import Passage, digest
+from monitor.records import Passage
+from monitor.values import digest
 
 _BREAKS = ("\n\n", "\n", ". ", "? ", "! ", "。", " ")
 _BLOCKS = ["p", "div", "section", "article", "li", "tr", "pre", "br", "h1", "h2", "h3", "h4", "h5", "h6"]

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from monitor.pipelines.pipeline import Pipeline
-from monitor.records import GpuUse, Metering, total
+from monitor.records import GpuUse, Metering
+from monitor.values import total
 
 
 class Stopwatch:

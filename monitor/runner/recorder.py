@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from monitor.records import Answer, Case, Outcome, Run, Score, Scorer, Verdict, now
+from monitor.records import Answer, Case, Outcome, Run, Score, Scorer, Verdict
 from monitor.store import results, runs
 from monitor.store.spool import Spool
+from monitor.values import now
 
 _SECONDS_BETWEEN_LOADS = 30
 _RESULTS_BETWEEN_LOADS = 3000  # loaded while the run waits for replies anyway, and not all at its end

@@ -14,12 +14,13 @@ from monitor import locks
 from monitor.errors import CouldNotFinish, InputError
 from monitor.gold.cases import read_gold_set
 from monitor.pipelines.pipeline import Pipeline
-from monitor.records import Case, Purpose, Roster, Run, now
+from monitor.records import Case, Purpose, Roster, Run
 from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress, Replay
 from monitor.scoring.grader import Grader
 from monitor.store import runs, spool
 from monitor.store.upkeep import PRUNED
+from monitor.values import now
 from monitor.workspace.clients import Clients, ModelPool
 from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets

@@ -11,11 +11,12 @@ from typing import Annotated, Any, Literal
 from monitor.errors import CallError, GoldwatchError, InputError, excerpt
 from monitor.providers.local import LocalModel
 from monitor.providers.model import Model, Request
-from monitor.records import Answer, Message, as_text, total
+from monitor.records import Answer, Message
 from monitor.redaction import redact
 from monitor.scoring.extraction import fenced_blocks, without_reasoning
 from monitor.scoring.rubric import LocalSteps, Rubric, Step
 from monitor.templates import TemplateFailure, render
+from monitor.values import as_text, total
 
 _RE_ASKS = 1
 # Without any, instructor imports Anthropic's SDK in the middle of a run, and the pause counts as the answers' latency.

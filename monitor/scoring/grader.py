@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from monitor.records import BOTH, BOTH_NEEDS, VALID_RATE, Answer, Case, Score, Scorer, digest
+from monitor.records import BOTH, BOTH_NEEDS, VALID_RATE, Answer, Case, Score, Scorer
 from monitor.scoring.extraction import Extract, label_in
 from monitor.scoring.judge import Judge
 from monitor.scoring.metrics.kinds import METRICS
 from monitor.scoring.metrics.metric import FormatMetric, Metric, Reading
 from monitor.settings import Settings
+from monitor.values import digest
 
 THRESHOLD_METRICS = ("coverage", "accepted_precision")
 

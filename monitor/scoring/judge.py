@@ -7,11 +7,12 @@ from typing import Any
 
 from monitor.providers.local import LocalSettings
 from monitor.providers.model import Model, ModelSettings
-from monitor.records import Answer, Case, Score, Scorer, Verdict, digest
+from monitor.records import Answer, Case, Score, Scorer, Verdict
 from monitor.scoring import asking
 from monitor.scoring.rubric import Rubric
 from monitor.store.database import Database
 from monitor.store.verdicts import Earlier
+from monitor.values import digest
 
 
 def judge_fingerprint(rubric: Rubric, models: Sequence[ModelSettings]) -> str:

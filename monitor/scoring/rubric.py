@@ -4,10 +4,11 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from monitor.records import Answer, Case, ScoreKind, as_text
+from monitor.records import Answer, Case, ScoreKind
 from monitor.scoring.extraction import without_reasoning
 from monitor.settings import Settings
 from monitor.templates import Template, case_variables
+from monitor.values import as_text
 
 YesNo = Literal["yes", "no"]
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from monitor.records import digest
 from monitor.store.database import Database
+from monitor.values import digest
 
 
 def recall(database: Database, *name: str) -> Any:

@@ -15,8 +15,8 @@ import duckdb
 
 from monitor import locks
 from monitor.errors import CouldNotFinish, InputError, excerpt, shown
-from monitor.records import now
 from monitor.store.migrations import MIGRATIONS
+from monitor.values import now
 
 Connection = duckdb.DuckDBPyConnection
 P = ParamSpec("P")

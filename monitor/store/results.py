@@ -18,13 +18,12 @@ from monitor.records import (
     ToolCall,
     Usage,
     Verdict,
-    digest,
-    now,
 )
 from monitor.store.database import Database, one_of
 from monitor.store.spool import Entry
 from monitor.store.upkeep import PRUNED
 from monitor.store.verdicts import reasonings
+from monitor.values import digest, now
 
 Place = tuple[str, str, int]  # a run's id, a case's id and the repeat
 

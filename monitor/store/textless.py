@@ -2,9 +2,9 @@
 
 import re
 
-from monitor.records import digest
 from monitor.store.spool import Entry
 from monitor.store.upkeep import PRUNED
+from monitor.values import digest
 
 _TEXT = {
     "answers": ("answer", "contexts", "logprobs", "tool_calls", "conversation"),

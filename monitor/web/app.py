@@ -16,7 +16,7 @@ from monitor.web import openapi, rendering
 from monitor.web.guard import SESSION_COOKIE, SESSION_SECONDS, Guard
 from monitor.web.routes import API, VIEWS, View
 from monitor.web.site import NotFound, Site
-from monitor.workflows.baseline import user
+from monitor.workspace.environment import user
 
 _NAME_COOKIE = "goldwatch_name"
 _LONGEST_NAME = 80

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from monitor.errors import InputError
-from monitor.workspace.alerts import DashboardSettings
+from monitor.workspace.serving import DashboardSettings
 
 SESSION_COOKIE = "goldwatch_session"
 SESSION_SECONDS = 30 * 86400

@@ -11,11 +11,10 @@ from markupsafe import Markup
 
 from monitor.analysis.differences import described
 from monitor.errors import excerpt
-from monitor.records import as_text, now
-from monitor.redaction import redact
+from monitor.redaction import harmless, redact
 from monitor.reporting import advice, charts, sentences, wording
-from monitor.reporting.terminal.page import harmless
 from monitor.reporting.word_diff import word_diff
+from monitor.values import as_text, now
 
 _HERE = Path(__file__).parent
 _LONGEST_TEXT = 6000

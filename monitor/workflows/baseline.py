@@ -1,16 +1,17 @@
 """Pins a series' known good runs, and accepts a lasting change."""
 
-import getpass
 from dataclasses import dataclass
 
 from monitor.analysis import incidents
 from monitor.errors import CouldNotFinish, InputError
-from monitor.records import Baseline, Run, now
+from monitor.records import Baseline, Run
 from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress
 from monitor.runner.start import Order, opened
 from monitor.store import baselines, runs
+from monitor.values import now
 from monitor.workspace.config import Workspace
+from monitor.workspace.environment import user
 
 MOST_RUNS = 8
 
@@ -90,10 +91,3 @@ def _alike(series: list[Run]) -> list[Run]:
         return run.gold_set if run.purpose != "backfill" else None, setup, run.metrics
 
     return [run for run in complete if likeness(run) == likeness(complete[-1])]
-
-
-def user() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return None

@@ -12,7 +12,7 @@ from monitor.analysis.figures import Estimate
 from monitor.errors import InputError
 from monitor.gold.labelled import Labelled, read_labelled
 from monitor.gold.table import Source
-from monitor.records import Answer, Verdict, now, total
+from monitor.records import Answer, Verdict
 from monitor.runner.budget import Budget
 from monitor.runner.workers import for_each
 from monitor.scoring.judge import Judge
@@ -23,6 +23,7 @@ from monitor.store import labels, results, runs
 from monitor.store.spool import Spool
 from monitor.store.upkeep import PRUNED
 from monitor.store.verdicts import reasonings
+from monitor.values import now, total
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace
 

@@ -7,11 +7,12 @@ from typing import Literal
 from monitor.errors import CallError, GoldwatchError, InputError, excerpt, shown
 from monitor.gold.cases import read_gold_set
 from monitor.providers.model import Request
-from monitor.records import Answer, Case, Failure, Message, Roster, total
+from monitor.records import Answer, Case, Failure, Message, Roster
 from monitor.scoring.families import kinship_warnings
 from monitor.scoring.judge import Judge
 from monitor.store import runs
 from monitor.templates import variables_in
+from monitor.values import total
 from monitor.workflows.outlook import Outlook, outlooks
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace

@@ -12,9 +12,10 @@ from monitor.gold.cases import as_row, read_gold_set
 from monitor.gold.moments import parse_moment
 from monitor.gold.recorded import read_recordings
 from monitor.gold.table import Source
-from monitor.records import Answer, Case, Outcome, digest, now
+from monitor.records import Answer, Case, Outcome
 from monitor.scoring.extraction import label_in
 from monitor.store import results, runs
+from monitor.values import digest, now
 from monitor.workspace.config import Workspace
 
 

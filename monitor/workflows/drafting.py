@@ -17,11 +17,12 @@ from monitor.gold.cases import read_gold_set
 from monitor.pipelines.few_shot import same_question
 from monitor.providers.local import LocalModel
 from monitor.providers.model import Model, Request
-from monitor.records import Message, Passage, digest
+from monitor.records import Message, Passage
 from monitor.retrieval import documents
 from monitor.runner.budget import Budget, OverBudget
 from monitor.runner.workers import for_each
 from monitor.scoring.extraction import label_in
+from monitor.values import digest
 from monitor.workflows.calibration import recording
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace

@@ -15,7 +15,7 @@ from monitor.analysis.references import resolve, resolve_all
 from monitor.analysis.requirements import Check, Terms
 from monitor.analysis.summary import Cost, summarise
 from monitor.errors import InputError
-from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, PRIVATE, Decision, Roster, Run, Scorer, Status, now
+from monitor.records import BOTH, BOTH_NEEDS, OPERATIONAL, PRIVATE, Decision, Roster, Run, Scorer, Status
 from monitor.runner.budget import Budget, OverBudget
 from monitor.runner.replay import Progress
 from monitor.runner.start import Job, Order, cases_of, opened
@@ -23,6 +23,7 @@ from monitor.stats import sequential
 from monitor.stats.intervals import units_of
 from monitor.store import baselines, runs
 from monitor.store.database import in_one_read
+from monitor.values import now
 from monitor.workflows import rescoring
 from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite

@@ -9,13 +9,14 @@ from monitor.errors import InputError, shown
 from monitor.gold import sealing
 from monitor.gold.cases import read_gold_set
 from monitor.gold.table import Source
-from monitor.records import REVIEW, Case, Failure, digest, now, spent_on, total
+from monitor.records import REVIEW, Case, Failure, spent_on
 from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress
 from monitor.runner.workers import for_each
 from monitor.store import produced
 from monitor.store.produced import Doubt, Produced
 from monitor.store.spool import Spool
+from monitor.values import digest, now, total
 from monitor.workspace.clients import Clients
 from monitor.workspace.config import Workspace
 

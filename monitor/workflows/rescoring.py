@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from monitor.analysis import incidents
 from monitor.analysis.references import series_of
-from monitor.records import Run, Scorer, total
+from monitor.records import Run, Scorer
 from monitor.runner.budget import Budget
 from monitor.runner.replay import Progress
 from monitor.runner.start import Job, Order, opened
 from monitor.stats.drift import REFERENCE_RUNS
 from monitor.store import baselines, results, runs
 from monitor.store.upkeep import PRUNED
+from monitor.values import total
 from monitor.workspace.config import Workspace
 
 

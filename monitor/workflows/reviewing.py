@@ -12,10 +12,11 @@ import numpy as np
 from monitor.analysis.figures import Panel
 from monitor.analysis.tracks import is_quality
 from monitor.errors import InputError
-from monitor.records import BOTH, Run, now
+from monitor.records import BOTH, Run
 from monitor.store import labels, results, runs
 from monitor.store.database import in_one_read
 from monitor.store.labels import Label
+from monitor.values import now
 from monitor.workflows.sampling import judged_by, materials, random_order
 from monitor.workspace.config import Workspace
 

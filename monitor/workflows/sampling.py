@@ -9,12 +9,13 @@ from monitor.errors import InputError, suggestion
 from monitor.gold.labelled import scale_cell
 from monitor.gold.rows import cell_text
 from monitor.gold.table import Source, read_table
-from monitor.records import Answer, Run, digest, now
+from monitor.records import Answer, Run
 from monitor.scoring.rubric import Rubric
 from monitor.store import labels, results, runs
 from monitor.store.database import Database
 from monitor.store.labels import Label
 from monitor.store.upkeep import PRUNED
+from monitor.values import digest, now
 from monitor.workspace.config import Workspace
 
 

@@ -15,12 +15,13 @@ from monitor.analysis.costs import costs
 from monitor.analysis.figures import Panel
 from monitor.analysis.requirements import Terms
 from monitor.errors import DidNotFit, InputError
-from monitor.records import BOTH, Roster, Run, now
+from monitor.records import BOTH, Roster, Run
 from monitor.runner.budget import Budget, OverBudget
 from monitor.runner.start import Job, Order, cases_of, opened
 from monitor.runner.workers import for_each
 from monitor.stats import racing
 from monitor.store import results, runs, spool
+from monitor.values import now
 from monitor.workflows.cluster import connected
 from monitor.workspace.clients import ModelPool
 from monitor.workspace.config import Workspace

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from monitor.analysis import candidates
 from monitor.analysis.costs import ratio
 from monitor.pipelines.prompt import PromptSettings
-from monitor.records import Usage, total
+from monitor.records import Usage
 from monitor.runner.start import cases_of
 from monitor.stats.racing import PILOT
 from monitor.store import results
+from monitor.values import total
 from monitor.workflows.sweep import orders_of
 from monitor.workspace.config import Workspace
 

@@ -18,17 +18,19 @@ from monitor.pipelines.pipeline import PipelineSettings
 from monitor.providers.kinds import PROVIDERS
 from monitor.providers.model import ModelSettings
 from monitor.providers.policy import behaviour
-from monitor.records import BOTH, digest
+from monitor.records import BOTH
 from monitor.scoring.grader import THRESHOLD_METRICS
 from monitor.scoring.metrics.kinds import METRICS, own_metric
 from monitor.scoring.metrics.metric import Metric
 from monitor.scoring.rubric import Rubric
 from monitor.store.database import Database
+from monitor.values import digest
 from monitor.workspace import overrides
-from monitor.workspace.alerts import AlertSettings, DaemonSettings, DashboardSettings
+from monitor.workspace.alerts import AlertSettings
 from monitor.workspace.environment import read_environment, without_secrets
 from monitor.workspace.location import CONFIG, STATE, find_root, open_store
 from monitor.workspace.schedules import Schedule
+from monitor.workspace.serving import DaemonSettings, DashboardSettings
 from monitor.workspace.starter import STARTER
 from monitor.workspace.suites import ALWAYS_MEASURED, Suite, SuiteSettings
 from monitor.workspace.sweeps import Sweep

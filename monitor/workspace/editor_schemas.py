@@ -15,8 +15,9 @@ from monitor.scoring.grader import THRESHOLD_METRICS
 from monitor.scoring.metrics.kinds import METRICS
 from monitor.scoring.rubric import Rubric
 from monitor.settings import Shorthand
-from monitor.workspace.alerts import AlertSettings, DaemonSettings, DashboardSettings
+from monitor.workspace.alerts import AlertSettings
 from monitor.workspace.schedules import Schedule
+from monitor.workspace.serving import DaemonSettings, DashboardSettings
 from monitor.workspace.suites import ALWAYS_MEASURED, SuiteSettings
 from monitor.workspace.sweeps import Sweep
 

@@ -1,5 +1,6 @@
-"""`${VAR}` in settings, read from the environment or from .env."""
+"""`${VAR}` in settings, read from the environment or from .env; and who is running the command."""
 
+import getpass
 import io
 import os
 import re
@@ -74,3 +75,10 @@ def without_secrets(value: Any, name: str = "") -> Any:
     if redaction.names_a_secret(name) and not _VARIABLE.search(value):
         return redaction.MASK
     return redaction.redact(value)
+
+
+def user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None

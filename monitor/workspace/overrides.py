@@ -7,7 +7,7 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.gold.yaml_text import Key
-from monitor.records import Number
+from monitor.values import Number
 
 _SECTIONS = ("models", "pipelines", "suites")
 

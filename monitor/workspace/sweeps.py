@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from monitor.records import as_text
 from monitor.redaction import redact
 from monitor.settings import Settings
+from monitor.values import as_text
 
 _MOST_CONFIGURATIONS = 10_000
 _LONGEST_SHOWN = 24

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.errors import InputError, excerpt, suggestion
 from monitor.gold.yaml_text import Document, Key
-from monitor.records import as_text
+from monitor.values import as_text
 from monitor.workspace.environment import expanded, unset
 
 M = TypeVar("M", bound=BaseModel)

@@ -239,3 +239,23 @@ def test_a_thin_day_of_logs_neither_breaks_a_floor_nor_passes_the_gate(project, 
     assert incidents(project, 0) == []
     assert "lacks 80 of the cases" in project.refused("gate", "s", "p", "--run", "s/p")
     assert project.json("backfill", "s", "p", "log.jsonl", "--every", "hour")["runs"] == 0
+
+
+def test_an_accepted_level_under_the_floor_does_not_page_again(project, service):
+    project.suite(60, require={"exact_match": {"min": 0.9, "max": None}})
+    project.run()
+    service.wrong = range(30)
+    project.run()
+    project("baseline", "accept", "s", "p", "--reason", "wanted")
+    for _ in range(3):
+        project.run()
+    assert [incident["ending"] for incident in incidents(project, 0)] == ["accepted"]
+
+
+def test_cases_that_once_failed_by_chance_do_not_count_as_better(project, service):
+    project.suite(60)
+    for wrong in ([50], [51], [52], [53], range(24)):
+        service.wrong = wrong
+        project.run()
+    change = incidents(project, 1)[0]["falls"][0]["change"]
+    assert (change["worse"], change["better"]) == (24, 0)

@@ -119,6 +119,15 @@ def test_a_mute_needs_an_expiry_and_what_is_still_wrong_is_told_after_it(project
     assert slack.titles == [OPENED]
 
 
+def test_unmuting_tells_at_once_what_was_held_back(project, fallen, slack):
+    project("alerts", "mute", "--for", "2h")
+    tick()
+    assert slack.titles == []
+    project("alerts", "unmute")
+    tick()
+    assert slack.titles == [OPENED]
+
+
 @pytest.mark.slow
 def test_a_failing_schedule_is_told_once_and_again_when_it_works(project, service, slack):
     project.suite(3)

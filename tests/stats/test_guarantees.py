@@ -10,6 +10,7 @@ from monitor.analysis import figures
 from monitor.analysis.figures import Panel
 from monitor.records import Scorer
 from monitor.stats import intervals, paired
+from monitor.stats.pooled import Parts
 from monitor.stats.tails import lower_tail
 
 TRIALS = 1000
@@ -100,3 +101,26 @@ def test_a_tail_is_accurate_however_small(observed):
     assert lower_tail(np.tile([0.7, 0.3], (1000, 1)), observed) == pytest.approx(
         stats.binom.cdf(observed, 1000, 0.3), rel=1e-6, abs=0
     )
+
+
+@pytest.mark.parametrize(("shares", "n"), [([0.5, 0.3, 0.2], 60), ([0.5, 0.3, 0.2], 300), ([0.9, 0.07, 0.03], 300)])
+def test_macro_f1s_interval_covers(shares, n):
+    """Four answers in five are right, and the rest are any label."""
+    rng, shares = np.random.default_rng(0), np.array(shares)
+    given_shares = 0.8 * shares + 0.2 / 3
+    truth = (2 * shares * (0.8 + 0.2 / 3) / (shares + given_shares)).mean()
+    hits = 0
+    for _ in range(TRIALS):
+        wanted = rng.choice(3, n, p=shares)
+        given = np.where(rng.random(n) < 0.8, wanted, rng.integers(3, size=n))
+        cases, right = np.tile(np.arange(n), 2), np.tile(wanted == given, 2).astype(float)
+        parts = Parts(
+            np.zeros(2 * n, dtype=np.intp),
+            cases,
+            np.concatenate([wanted, given]),
+            right,
+            np.ones(2 * n),
+            ("a", "b", "c"),
+        )
+        hits += covers(figures.estimate(Panel(Scorer("m", "m", "pooled"), right[None, :n], parts), np.arange(n)), truth)
+    assert hits / TRIALS >= ENOUGH

@@ -150,3 +150,10 @@ def test_on_two_ray_nodes_one_of_which_is_lost(project):
     assert project.sql(
         "SELECT count(*), count(DISTINCT (run_id, case_id)), count(error), count(DISTINCT version) FROM answers"
     ) == [[60, 60, 0, 2]]
+
+
+@pytest.mark.slow
+def test_a_schedule_runs_a_sweep(project, swept):
+    project.write("schedules/monthly.yaml", {"cron": "@monthly", "sweep": "w"})
+    assert project.json("schedule", "run", "monthly")["outcome"] == "ok"
+    assert project.json("recommend", "s")["choice"] == "p[vars.size=3]"

@@ -10,7 +10,7 @@ from monitor.errors import CallError, excerpt
 from monitor.pipelines.http.settings import HttpSettings, VersionSource
 from monitor.pipelines.http.transport import Reply, parse_json
 from monitor.pipelines.reported import version_map
-from monitor.records import as_text
+from monitor.values import as_text
 
 _PARTS = ("contexts", "confidence", "usage", "cost", "finish_reason", "tool_calls", "conversation_id")
 

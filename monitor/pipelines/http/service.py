@@ -15,8 +15,9 @@ from monitor.pipelines.pipeline import Resources
 from monitor.pipelines.rendering import try_on_all
 from monitor.pipelines.reported import reported_answer
 from monitor.providers.policy import Policy, status_error
-from monitor.records import Answer, Case, Message, total
+from monitor.records import Answer, Case, Message
 from monitor.templates import case_variables, render, render_json, variables_in
+from monitor.values import total
 
 _Request = tuple[str, dict[str, str], Any]
 

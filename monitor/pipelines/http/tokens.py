@@ -12,8 +12,8 @@ from monitor.errors import InputError, excerpt
 from monitor.pipelines.http.settings import Auth, OAuth
 from monitor.pipelines.http.transport import Transport
 from monitor.providers.policy import status_error
-from monitor.records import finite
 from monitor.redaction import remember
+from monitor.values import finite
 
 
 class Tokens:

@@ -13,7 +13,7 @@ import aiohttp
 
 from monitor.errors import CallError, InputError, excerpt
 from monitor.pipelines.http.settings import Tls
-from monitor.records import Number
+from monitor.values import Number
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Lines and tables on a terminal. Nothing printed here is read as markup or as an escape sequence."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -8,15 +7,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from monitor.redaction import redact
+from monitor.redaction import harmless
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STYLES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "": "bold"}
 _PIPED_WIDTH = 160
-
-
-def harmless(text: str) -> str:
-    return _CONTROL.sub("\ufffd", redact(text))
 
 
 class Page:

@@ -6,9 +6,9 @@ from monitor.analysis.cases import CaseResult
 from monitor.analysis.confusion import Confusion
 from monitor.analysis.summary import RunSummary
 from monitor.errors import excerpt
-from monitor.records import as_text
 from monitor.reporting import sentences, wording
 from monitor.reporting.terminal.page import Page
+from monitor.values import as_text
 
 _WIDEST_MATRIX = 10
 

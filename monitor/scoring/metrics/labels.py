@@ -9,8 +9,9 @@ from pydantic import Field
 
 from monitor.errors import excerpt
 from monitor.gold.rows import cell_list
-from monitor.records import Case, ScoreKind, as_text
+from monitor.records import Case, ScoreKind
 from monitor.scoring.metrics.metric import FormatMetric, Measurement, Reading
+from monitor.values import as_text
 
 # Keeps a label that has no denominator in a macro average, at 0, as scikit-learn does.
 _PRESENT = 1e-9

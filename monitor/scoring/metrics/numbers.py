@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from monitor.errors import InputError, excerpt
-from monitor.records import Case, ScoreKind, finite
+from monitor.records import Case, ScoreKind
 from monitor.scoring.metrics.labels import plain_label
 from monitor.scoring.metrics.metric import FormatMetric, Measurement, Reading
+from monitor.values import finite
 
 _CANDIDATE = re.compile(
     r"(?<![\w.,])([-+−]?)[$€£]?((?:\d{1,3}(?:[ \u00a0\u202f']\d{3}\b)+|\d|[.,](?=\d))[\d.,]*)([eE][-+]?\d+)?"

@@ -11,10 +11,11 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from monitor import user_code
 from monitor.errors import InputError
-from monitor.records import Case, ScoreKind, digest, finite
+from monitor.records import Case, ScoreKind
 from monitor.scoring.deadline import deadline
 from monitor.scoring.metrics.metric import Measurement, Metric, Reading
 from monitor.settings import Duration
+from monitor.values import digest, finite
 
 
 class OwnMetric(Metric):

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from monitor.errors import excerpt
-from monitor.records import Case, ScoreKind, as_text, tool_calls
+from monitor.records import Case, ScoreKind, tool_calls
 from monitor.scoring.metrics.json_schema import json_in
 from monitor.scoring.metrics.metric import FormatMetric, Measurement, Metric, Reading
 from monitor.scoring.metrics.numbers import number_in
 from monitor.scoring.metrics.overlap import normalised
+from monitor.values import as_text
 
 Comparison = Literal["exact", "ignore_case", "normalised", "fuzzy", "number", "ordered", "ignore"]
 

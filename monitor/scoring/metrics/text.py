@@ -8,12 +8,13 @@ import numpy as np
 import regex
 
 from monitor.gold.dialects import ASSERTIONS
-from monitor.records import Case, ScoreKind, as_text
+from monitor.records import Case, ScoreKind
 from monitor.retrieval.embedders import DEFAULT_ONNX, OnnxEmbedder
 from monitor.scoring.extraction import Regex, matches
 from monitor.scoring.metrics.metric import Measurement, Metric, Reading
 from monitor.scoring.metrics.overlap import UNSPACED, abstention
 from monitor.settings import ModelSource
+from monitor.values import as_text
 
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _OPENS = regex.compile(rf"(?<![^\W{UNSPACED}]|\d[.,](?=\d)|(?<!\w)[-−](?=\d))")

@@ -1,0 +1,60 @@
+"""Plain values as fingerprints, text, numbers and times, the same everywhere."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+
+
+def digest(*parts: Any) -> str:
+    """A fingerprint of JSON-like values. Stored data depends on it: it must never change."""
+    return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:20]
+
+
+class Number(float):
+    """A number that remembers how it was written, so that an id or an answer of 1.10 doesn't become 1.1."""
+
+    __slots__ = ("written",)
+    written: str
+
+    @classmethod
+    def parse(cls, written: str) -> "Number":
+        number = cls(written)
+        number.written = written
+        return number
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    if isinstance(value, Number):
+        return value.written
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which can be neither stored nor sent on."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def finite(value: Any) -> float | None:
+    """`value` as a number, or None if it isn't one."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def total(amounts: Iterable[float | None]) -> float | None:
+    """The sum, which is unknown if any part is."""
+    parts = list(amounts)
+    known = [part for part in parts if part is not None]
+    return math.fsum(known) if len(known) == len(parts) else None
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
