@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks.worlds import broken, draw, mixed
 from monitor.stats import alarm_budget, intervals
-from monitor.stats.drift import History, Sensitivity, Watcher
+from monitor.stats.drift import Watcher
+from monitor.stats.episodes import History, Sensitivity
 from monitor.stats.floors import under_floor
 from monitor.stats.own_history import drop_p
 

@@ -16,7 +16,7 @@ from monitor.analysis.references import series_of
 from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.errors import InputError
 from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Run, Scorer
-from monitor.stats.drift import Ending, Episode, Rule
+from monitor.stats.episodes import Ending, Episode, Rule
 from monitor.stats.own_history import case_medians, drop_p, holm
 from monitor.store import runs
 from monitor.store.database import in_one_read

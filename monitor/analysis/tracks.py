@@ -22,7 +22,8 @@ from monitor.records import (
     Scorer,
 )
 from monitor.stats import alarm_budget
-from monitor.stats.drift import Episode, History, Sensitivity, Watcher
+from monitor.stats.drift import Watcher
+from monitor.stats.episodes import Episode, History, Sensitivity
 from monitor.stats.floors import under_floor
 from monitor.stats.intervals import Floats, Ints, units_of
 from monitor.stats.own_history import case_means

@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from monitor.providers.local import LocalSettings
@@ -109,7 +110,7 @@ class Judge:
         finally:
             del self._in_flight[key]
         if verdict.value is not None:
-            self._cache[self.version, key] = verdict
+            self._cache[self.version, key] = replace(verdict, reasoning="")  # which is in the store, and may be long
         return verdict
 
     def _scorer(self, version: str | None) -> Scorer:

@@ -1,23 +1,17 @@
 """Walks through one metric's runs, and finds when it fell and when it came back. Higher must be better."""
 
-import hashlib
 import math
 import pickle
-from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.stats import alarm_budget, noise
 from monitor.stats.alarm_budget import WINDOWS
-from monitor.stats.intervals import Floats, Ints
+from monitor.stats.episodes import Ending, Episode, History, Sensitivity
 from monitor.stats.noise import NOISE_RUNS, Noise
 from monitor.stats.own_history import case_means, drop_p, paired_drop
-
-Rule = Literal["recent", "baseline", "floor"]
-Ending = Literal["recovered", "accepted", "cases_corrected", "scorer_changed"]
 
 REFERENCE_RUNS = 28
 RUNS_TO_RECOVER = 2
@@ -29,41 +23,6 @@ _CLEAR_OF_THE_FALL = 4.0  # standard errors above the incident's own runs
 _SAME_LEVEL = 3.0  # standard errors
 _MOSTLY_REWRITTEN = 0.2  # an edit that leaves less of the unharmed cases corrects nothing: it only hides the fall
 _STILL_A_DROP = 0.01  # the p-value under which an incident outlives an edit of the gold set
-
-
-@dataclass(slots=True)
-class Episode:
-    """One metric's fall. Runs are row numbers: it began at `since`, and was certain at `opened`."""
-
-    rule: Rule
-    reference: list[int]
-    since: int
-    opened: int
-    p_value: float | None = None
-    closed: int | None = None
-    ending: Ending | None = None
-    runs: list[int] = field(default_factory=list)
-    steady: list[int] = field(default_factory=list)  # while it is open, its last runs at their present level
-
-
-@dataclass(frozen=True, slots=True)
-class Sensitivity:
-    """The smallest drop worth a page, and the wobble to assume until it can be measured. Either may be a share."""
-
-    min_drop: float = 0.01
-    wobble: float = 0.01
-    relative: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class History:
-    values: Floats  # a row for each run and a column for each case; NaN where there is no score
-    units: Ints
-    spend: Floats  # the chance of a false alarm that each run may take on this metric
-    baselines: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the pinned rows, by the row they follow
-    accepted: Collection[int] = ()  # the rows after which a person accepted what was open
-    edits: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)  # the gold set's cases, from a row on
-    repeats: Sequence[int] = ()  # of each row, if they aren't all alike
 
 
 @dataclass(slots=True)
@@ -110,7 +69,7 @@ class Watcher:
     def walk_on(self, earlier: Bookmark | None) -> Bookmark:
         """Each decision uses only the runs up to its own, so a walk can go on from where one over the same runs ended."""
         history, rows = self._history, len(self.values)
-        if earlier and (earlier.rows > rows or earlier.checksum != self._checksum(earlier.rows)):
+        if earlier and (earlier.rows > rows or earlier.checksum != history.checksum(earlier.rows, self._sensitivity)):
             earlier = None
         self.went_on = earlier is not None
         levels = noise.run_levels(history.values, earlier.levels if earlier else None)
@@ -127,29 +86,12 @@ class Watcher:
                 self._accept(row)
             if row in history.baselines:
                 state.baseline = [pinned for pinned in history.baselines[row] if not math.isnan(self.levels[pinned])]
-        bookmark = Bookmark(rows, self._checksum(rows), levels, pickle.dumps(state))
+        bookmark = Bookmark(rows, history.checksum(rows, self._sensitivity), levels, pickle.dumps(state))
         if rows in history.edits:  # one that no run has seen yet, and that may be undone
             self._edit(rows)
         if state.open:
             state.open.steady = self._steady(state.open.reference, state.open.runs)
         return bookmark
-
-    def _checksum(self, rows: int) -> bytes:
-        history = self._history
-        edits = {row: asked for row, asked in history.edits.items() if row < rows}
-        rest = (
-            self._sensitivity,
-            history.values.shape[1],
-            bool(np.isnan(history.values).any()),  # levels are then worked out in another way
-            sorted((row, pinned) for row, pinned in history.baselines.items() if row < rows),
-            sorted(row for row in history.accepted if row < rows),
-            list(edits),
-            history.repeats[:rows],
-        )
-        found = hashlib.sha256(repr(rest).encode())
-        for table in (history.values[:rows], history.units, history.spend[:rows], *edits.values()):
-            found.update(np.ascontiguousarray(table).data)
-        return found.digest()
 
     def smallest_visible_drop(self) -> float | None:
         """After `walk`: the drop, in steadily passing cases, that the next run would page on about half the time."""

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from monitor.stats import alarm_budget, noise
-from monitor.stats.drift import REFERENCE_RUNS, RUNS_TO_RECOVER, Episode, History
+from monitor.stats.drift import REFERENCE_RUNS, RUNS_TO_RECOVER
+from monitor.stats.episodes import Episode, History
 
 _AVERAGED = 8
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks.worlds import broken, draw, mixed
-from monitor.stats.drift import History, Sensitivity, Watcher
+from monitor.stats.drift import Watcher
+from monitor.stats.episodes import History, Sensitivity
 from monitor.store import panels
 from tests.projects import numbered
 
@@ -34,8 +35,8 @@ def test_a_walk_that_goes_on_from_a_bookmark_is_the_whole_walk(seed):
     for rows in range(1, len(values) + 1):
         history = History(values[:rows], np.arange(100), np.full(rows, 1e-3), **events)
         going_on, whole = Watcher(history, Sensitivity()), Watcher(history, Sensitivity())
-        resumed += bookmark is not None and bookmark.checksum == going_on._checksum(bookmark.rows)
         bookmark = going_on.walk_on(bookmark)
+        resumed += going_on.went_on
         assert going_on.episodes == whole.walk()
         assert going_on.smallest_visible_drop() == whole.smallest_visible_drop()
     assert resumed >= 88 and {"recovered", "cases_corrected", "accepted"} <= {each.ending for each in whole.episodes}

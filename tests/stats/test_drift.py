@@ -9,7 +9,8 @@ from scipy import stats
 from benchmarks import drift
 from benchmarks.worlds import broken, draw, mixed
 from monitor.stats import alarm_budget
-from monitor.stats.drift import History, Sensitivity, Watcher
+from monitor.stats.drift import Watcher
+from monitor.stats.episodes import History, Sensitivity
 from monitor.stats.own_history import drop_p, holm
 
 

@@ -9,7 +9,8 @@ from scipy import stats
 from monitor.analysis import causes, figures
 from monitor.analysis.figures import Panel
 from monitor.records import Scorer
-from monitor.stats.drift import History, Sensitivity, Watcher
+from monitor.stats.drift import Watcher
+from monitor.stats.episodes import History, Sensitivity
 from monitor.stats.intervals import units_of
 from monitor.stats.own_history import case_medians, drop_p, holm
 from monitor.stats.thresholds import Curve
