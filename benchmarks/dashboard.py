@@ -42,6 +42,7 @@ def timed(project, *, judged):
         try:
             server.stdout.readline()
             go = Visitor(f"http://127.0.0.1:{port}/")
+            go.submit(go("name"), name="benchmark")
             found = {
                 name: statistics.median(seconds(go, path) for _ in range(5))
                 for name, path in pages(go, judged=judged).items()

@@ -147,7 +147,7 @@ def flips(store: Database, before: Run | None, after: Run, panel: Panel, chosen:
 def pairs(store: Database, before: Run | None, after: Run, panel: Panel, chosen: Mapping[int, str]) -> tuple[Pair, ...]:
     """The chosen cases, given as their column in the panel and their key. The panel's rows are before and after."""
     earlier, later = (_results_by_key(store, run, list(chosen.values())) for run in (before, after))
-    name, gains = panel.scorer.name, improvements(panel)
+    name, gains, usual = panel.scorer.name, improvements(panel), panel.usual
 
     def extreme(repeats: list[CaseResult], sign: float) -> CaseResult:
         scored = [result for result in repeats if name in result.scores and result.scores[name].value is not None]
@@ -156,7 +156,7 @@ def pairs(store: Database, before: Run | None, after: Run, panel: Panel, chosen:
     found = []
     for column, key in chosen.items():
         if later.get(key):
-            was, is_now, gain = finite(panel.values[0, column]), finite(panel.values[-1, column]), finite(gains[column])
+            was, is_now, gain = finite(usual[0, column]), finite(usual[-1, column]), finite(gains[column])
             rise = (is_now or 0) - (was or 0)
             way: Way = "unscored" if gain is None else "worse" if gain < 0 else "better" if gain > 0 else "same"
             old = extreme(earlier[key], -rise) if earlier.get(key) else None

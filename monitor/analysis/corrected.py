@@ -10,6 +10,7 @@ from monitor.stats import agreement
 from monitor.stats.intervals import TAIL, Floats, Ints
 from monitor.store import labels, runs
 from monitor.store.database import Database
+from monitor.store.verdicts import scale_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,9 @@ def samples(store: Database, run: Run) -> dict[str, Sample]:
         values = Panel.load(store, [run], run.metrics[rubric], roster.keys, by_repeat=True).values[0]
         place = {case_id: i for i, case_id in enumerate(np.array(roster.ids)[~np.isnan(values)].tolist())}
         own = [label for label in given if label.rubric == rubric and label.case_id in place]
-        if own:
+        # Labels from before the rubric's scale was edited are in other units than the judge's scores.
+        scale = scale_of(store, run.metrics[rubric])
+        if own and all(scale.get(label.label or "", label.value) == label.value for label in own):
             positions = np.array([place[label.case_id] for label in own])
             found[rubric] = Sample(
                 values[~np.isnan(values)], positions, np.array([label.value for label in own], dtype=float)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from monitor.records import COST_PER_LABEL, Roster, Run, Scorer
 from monitor.stats import intervals, paired
 from monitor.stats.intervals import TAIL, Floats, Interval, Ints
-from monitor.stats.own_history import case_means
+from monitor.stats.own_history import case_means, case_medians
 from monitor.stats.pooled import Parts
 from monitor.store import panels
 from monitor.store.database import Database
@@ -56,6 +56,7 @@ class Panel:
     scorer: Scorer
     values: Floats
     parts: Parts | None = None
+    medians: Floats | None = None  # where a row is the mean of several, their medians
 
     @classmethod
     def load(
@@ -100,19 +101,26 @@ class Panel:
     def scored(self) -> Mask:
         return ~np.isnan(self.values)
 
+    @property
+    def usual(self) -> Floats:
+        """What a case is held against. Against its mean, one that once failed by chance would count as better ever after."""
+        return self.values if self.medians is None else np.where(self.scored, self.medians, np.nan)
+
     def rows(self, chosen: Sequence[int] | Ints) -> "Panel":
         parts = self.parts
         if parts:
             position = np.full(len(self.values), -1)
             position[list(chosen)] = np.arange(len(chosen))
             parts = replace(parts, run=position[parts.run]).where(position[parts.run] >= 0)
-        return Panel(self.scorer, self.values[list(chosen)], parts)
+        return Panel(
+            self.scorer, self.values[list(chosen)], parts, None if self.medians is None else self.medians[list(chosen)]
+        )
 
     def only(self, kept: Mask) -> "Panel":
         """The same shape, with the scores outside `kept` (a mask of cases, or of cells) removed."""
         cells = np.broadcast_to(kept, self.values.shape)
         parts = self.parts.where(cells[self.parts.run, self.parts.case]) if self.parts else None
-        return Panel(self.scorer, np.where(cells, self.values, np.nan), parts)
+        return Panel(self.scorer, np.where(cells, self.values, np.nan), parts, self.medians)
 
     def merged(self) -> "Panel":
         """One row: each case's mean over the rows."""
@@ -120,12 +128,23 @@ class Panel:
         if parts:
             rows = self.scored.sum(axis=0)[parts.case]
             parts = replace(parts, run=np.zeros_like(parts.run), top=parts.top / rows, bottom=parts.bottom / rows)
-        return Panel(self.scorer, case_means(self.values)[None], parts)
+        return Panel(
+            self.scorer,
+            case_means(self.values)[None],
+            parts,
+            case_medians(self.values)[None] if len(self.values) > 2 else None,
+        )
 
     def above(self, other: "Panel") -> "Panel":
         """These rows, and then the other's."""
+        has_medians = self.medians is not None or other.medians is not None
         parts = self.parts.joined(other.parts, len(self.values)) if self.parts and other.parts else None
-        return Panel(self.scorer, np.vstack([self.values, other.values]), parts)
+        return Panel(
+            self.scorer,
+            np.vstack([self.values, other.values]),
+            parts,
+            np.vstack([self.usual, other.usual]) if has_medians else None,
+        )
 
     def figure(self) -> float | None:
         """The metric over all the cells."""
@@ -238,7 +257,7 @@ def change(panel: Panel, units: Ints) -> Change:
 
 def improvements(panel: Panel) -> Floats:
     """How much better each case scored in the last row than in the first. Rounding noise is no change."""
-    differences: Floats = panel.values[-1] - panel.values[0]
+    differences: Floats = panel.usual[-1] - panel.usual[0]
     differences[np.abs(differences) < 1e-12] = 0
     return differences if panel.scorer.higher_is_better else -differences
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -17,7 +17,7 @@ from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.errors import InputError
 from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Run, Scorer
 from monitor.stats.episodes import Ending, Episode, Rule
-from monitor.stats.own_history import case_medians, drop_p, holm
+from monitor.stats.own_history import drop_p, holm
 from monitor.store import runs
 from monitor.store.database import in_one_read
 from monitor.workspace.config import Workspace
@@ -274,11 +274,6 @@ def _fall(spell: _Spell) -> Fall:
     track, episode = spell.track, spell.episode
     panel = _before_and_after(track, episode)
     paired = change(panel, track.units) if episode.reference else None
-    if paired and len(episode.reference) > 2:
-        # Against its mean, every case that once failed by chance would count as better.
-        usual = case_medians(track.panel.values[episode.reference])
-        gains = improvements(Panel(track.scorer, np.vstack([usual, panel.values[1]])))
-        paired = replace(paired, worse=int((gains < 0).sum()), better=int((gains > 0).sum()))
     after = paired.after if paired and paired.n else panel.rows([1]).figure()
     latest = track.panel.rows(
         [min(len(track.runs) - 1, episode.runs[-1] if episode.closed is None else episode.closed)]
@@ -291,7 +286,7 @@ def _fall(spell: _Spell) -> Fall:
 
 def _tags(series: Series, track: Track, episode: Episode, panel: Panel) -> tuple[TagHit, ...]:
     """The tags whose own cases fell beyond doubt, the hardest hit first."""
-    values = track.watcher.values
+    values = track.watcher.history.values
     masks = {
         tag: mask for tag, mask in tag_masks(series.roster).items() if (mask & panel.scored[0] & panel.scored[1]).any()
     }

@@ -52,7 +52,8 @@ def leaderboard(
     store, found = workspace.store, latest_runs(workspace, suite)
     if not found:
         return None
-    newest = max(found.values(), key=lambda run: (_shortfall(run) is None, run.started_at))
+    # A day of logs has whichever cases were asked on it, so it is the standard only for want of any other run.
+    newest = max(found.values(), key=lambda run: (_shortfall(run) is None, run.purpose != "backfill", run.started_at))
     required = (name for name in workspace.suite(suite).settings.require if name in newest.metrics)
     metric = metric or next(required, next(iter(newest.metrics)))
     if metric not in newest.metrics:
@@ -67,6 +68,11 @@ def leaderboard(
     keys = {name: set(runs.roster(store, run).keys) for name, run in {run.gold_set: run for run in chosen}.items()}
     caveats = [
         _shortfall(run)
+        or (
+            "a later run is incomplete"
+            if run.in_series and runs.series(store, suite, run.pipeline, last=1) != [run]
+            else None
+        )
         or ("it was scored in another way" if not run.has(scorer) else None)
         or ("it ran on other cases" if keys[run.gold_set] != keys[newest.gold_set] else None)
         for run in chosen

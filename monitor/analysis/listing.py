@@ -22,6 +22,8 @@ class Listed:
     cases: int
     errors: int
     pipeline_usd: float | None
+    configuration: str | None  # in a sweep
+    stopped: str | None  # why a sweep didn't finish it
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,8 @@ def listed(store: Database, chosen: Sequence[Run]) -> tuple[Listed, ...]:
             run.cases,
             tallies[run.id].errors,
             tallies[run.id].pipeline_usd,
+            run.options.get("configuration"),
+            next(iter(run.options.get("stopped") or ()), None),
         )
         for run in chosen
     )

@@ -21,7 +21,8 @@ from monitor.store.upkeep import PRUNED
 from monitor.values import digest
 
 T = TypeVar("T")
-_Stamp = tuple[str, str, int, int | None]  # a run's id, gold set, repeats and results
+# A run's id, gold set, repeats, scorers and results. The scorers' order says which one decides what is a valid answer.
+_Stamp = tuple[str, str, int, tuple[Scorer, ...], int | None]
 
 
 @dataclass(slots=True)
@@ -51,7 +52,7 @@ class Notebook:
         self._only_grew = self._old.context == self._new.context
 
     def panel(self, chosen: Sequence[Run], scorer: Scorer) -> Panel:
-        stamps = [(run.id, run.gold_set, run.repeats, self._checksums.get(run.id)) for run in chosen]
+        stamps = [(run.id, run.gold_set, run.repeats, run.scorers, self._checksums.get(run.id)) for run in chosen]
         usable = self._old.panels if self._old.keys == self._new.keys else {}
         old_stamps, panel = usable.get(scorer, ([], None))
         same = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(stamps, old_stamps, strict=False))))

@@ -83,7 +83,7 @@ def summarise(store: Database, run: Run) -> RunSummary:
             f"The run has not finished: {tally.answers + tally.errors} of {run.cases * run.repeats} were asked."
         )
     errors = results.error_counts(store, run).most_common(_MOST_ERRORS_TOLD)
-    warnings += [f"Error on {count}: {error}" for error, count in errors]
+    warnings += [f"{count:,} {'call' if count == 1 else 'calls'} failed: {error}" for error, count in errors]
     warnings += [
         f"Unscored by {name}, and left out of its figure: {count} ({why})." for name, (count, why) in unscored.items()
     ]

@@ -52,6 +52,7 @@ def threshold(store: Database, run: Run, metric: str, target: float) -> Threshol
         Panel.load(store, [run], scorer, roster.keys, by_repeat=True).values[0]
         for scorer in (run.metrics[metric], CONFIDENCE)
     )
+    correct = correct if run.metrics[metric].higher_is_better else 1 - correct
     n, usable = int((~np.isnan(correct)).sum()), ~np.isnan(correct) & ~np.isnan(confidence)
     if not usable.any():
         raise InputError(

@@ -29,6 +29,7 @@ _MOST_POINTS = 120
 class WeekCost:
     runs: int
     labels: int
+    unpriced_runs: int  # left out of the costs
     per_label_usd: float | None
     per_correct_label_usd: float | None
     joules_per_label: float | None
@@ -144,13 +145,16 @@ def _series(store: Database, found: Drift, end: datetime) -> SeriesWeek:
 
 
 def _week_cost(found: Sequence[RunCost]) -> WeekCost:
-    spent, made = total(cost.pipeline_usd for cost in found if cost.labels), sum(cost.labels for cost in found)
+    answered = [cost for cost in found if cost.labels]
+    priced = [cost for cost in answered if cost.pipeline_usd is not None]
+    spent = total(cost.pipeline_usd for cost in priced)
     metered = [cost for cost in found if cost.joules_per_label is not None]
     return WeekCost(
         runs=len(found),
-        labels=made,
-        per_label_usd=ratio(spent, made),
-        per_correct_label_usd=ratio(spent, total(cost.correct for cost in found)),
+        labels=sum(cost.labels for cost in found),
+        unpriced_runs=len(answered) - len(priced),
+        per_label_usd=ratio(spent, sum(cost.labels for cost in priced)),
+        per_correct_label_usd=ratio(spent, total(cost.correct for cost in priced)),
         joules_per_label=ratio(
             sum((cost.joules_per_label or 0) * cost.labels for cost in metered), sum(cost.labels for cost in metered)
         ),

@@ -163,5 +163,5 @@ def label(
         facts,
         as_json,
         f"Labelled {len(done.sure):,} in {shown(path)}, and set {len(done.unsure):,} "
-        f"aside in {shown(aside)}. Cost: {money(done.cost_usd)}.",
+        f"aside in {shown(aside)}. They cost {money(done.cost_usd)} in all; {done.asked:,} were asked now.",
     )

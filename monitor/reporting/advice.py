@@ -1,5 +1,6 @@
 """A recommendation and costs, as sentences and table rows for any kind of output."""
 
+import shlex
 from collections.abc import Sequence
 
 from monitor.analysis.candidates import Candidate
@@ -7,6 +8,7 @@ from monitor.analysis.costs import RunCost
 from monitor.analysis.hosting import Quote
 from monitor.analysis.recommendation import Recommendation
 from monitor.reporting import sentences, wording
+from monitor.values import as_text
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -69,7 +71,15 @@ def candidates(found: Recommendation) -> Table:
         ]
         for row, each in enumerate(found.candidates, 1)
     ]
-    return ["#", "configuration", "per 1,000 labels", found.metric, "p95 latency", "Pareto", "standing"], rows
+    return [
+        "#",
+        "configuration",
+        "per 1,000 labels",
+        found.metric,
+        "p95 latency",
+        "Pareto, with latency",
+        "standing",
+    ], rows
 
 
 def turned_down(found: Recommendation) -> list[str]:
@@ -77,7 +87,23 @@ def turned_down(found: Recommendation) -> list[str]:
     names = [each.pipeline for each in found.candidates]
     cheaper = names.index(found.choice) if found.choice else len(names)
     listed = [each for row, each in enumerate(found.candidates) if row < cheaper or each.per_label_usd is None]
-    return [f"{each.pipeline}: {standing(found, each)}" for each in listed]
+    lines = [f"{each.pipeline}: {standing(found, each)}" for each in listed]
+    close = (each for each in listed if each.reason == "too close to call" and not each.stages)
+    if first := next(
+        (each for each in close if all(check.verdict == "pass" for check in each.checks if check.rule != "max_drop")),
+        None,
+    ):
+        lines.append(
+            "These bounds rest on one run each, and are widened for the number of configurations tried. Against a baseline "
+            f"of several runs the gate asks one candidate again, which may settle it: {_gate_command(found, first)}"
+        )
+    return lines
+
+
+def _gate_command(found: Recommendation, candidate: Candidate) -> str:
+    changes = (word for key, value in candidate.changes.items() for word in ("--set", f"{key}={as_text(value)}"))
+    against = ("--against", f"{found.suite}/{found.current}@baseline")
+    return shlex.join(["goldwatch", "gate", found.suite, candidate.run.pipeline, *changes, *against])
 
 
 def quotes(listed: Sequence[Quote]) -> Table:

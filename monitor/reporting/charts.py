@@ -44,7 +44,7 @@ def trend(
     scorer, known = found.scorer, [point for point in found.points if point.estimate.value is not None]
     if not known:
         return ""
-    first, last = known[0].at.timestamp(), known[-1].at.timestamp()
+    first, last = found.points[0].at.timestamp(), found.points[-1].at.timestamp()
     margin = (last - first) * 0.03 or 1800
     x = _Axis(first - margin, last + margin, _LEFT, _RIGHT)
     levels = [("required", limit, "5 4") for limit in found.limits]
@@ -52,7 +52,7 @@ def trend(
         levels.append(("baseline", found.baseline.value, "1.5 3"))
     ends = (v for point in known for v in (point.estimate.low, point.estimate.value, point.estimate.high))
     y, parts = _vertical(scorer, [*(v for v in ends if v is not None), *(level for _, level, _ in levels)])
-    parts += _shading(x, incidents, max(end, known[-1].at), margin / 2)
+    parts += _shading(x, incidents, max(end, found.points[-1].at), margin / 2)
     parts += _event_marks(x, events)
     for _, alike in groupby(known, lambda point: point.scorer):
         line = " ".join(f"{x(point.at.timestamp())},{y(point.estimate.value or 0)}" for point in alike)
@@ -63,6 +63,9 @@ def trend(
         dot = f'<circle cx="{left}" cy="{y(figure.value or 0)}" r="3" fill="{_MAIN}"><title>{_safe(title)}</title></circle>'
         parts.append(_whisker(left, y, figure.low, figure.high, _MAIN))
         parts.append(f'<a href="{escape(link(point.run_id))}" tabindex="-1">{dot}</a>' if link else dot)
+    for point in (point for point in found.points if point.estimate.value is None):
+        cross = _text(x(point.at.timestamp()), _BOTTOM + 4, "✕", "middle", _BAD)
+        parts.append(f"<g><title>{wording.moment(point.at)}: no figure</title>{cross}</g>")
     for _, level, dashes in levels:
         parts.append(f'<path d="M{_LEFT} {y(level)}H{_RIGHT}" stroke="{_INK}" stroke-dasharray="{dashes}"/>')
     for i, (name, dashes) in enumerate({name: dashes for name, _, dashes in levels}.items()):
@@ -92,7 +95,9 @@ def spark(points: Sequence[Point]) -> str:
     parts = [
         f'<polygon points="{" ".join(lower + upper[::-1])}" fill="{_MAIN}" opacity=".15"/>',
         f'<polyline points="{" ".join(line)}" fill="none" stroke="{_MAIN}" stroke-width="1.5"/>',
-        f'<circle cx="{x(len(known) - 1)}" cy="{y(values[-1])}" r="2.5" fill="{_MAIN}"/>',
+        _text(156, 40, "✕", "end", _BAD)
+        if points[-1].estimate.value is None
+        else f'<circle cx="{x(len(known) - 1)}" cy="{y(values[-1])}" r="2.5" fill="{_MAIN}"/>',
     ]
     scorer = points[-1].scorer
     title = f"{len(known)} runs, from {wording.figure(scorer, values[0])} to {wording.figure(scorer, values[-1])}"
@@ -111,16 +116,18 @@ def _shading(x: _Axis, incidents: Sequence[Incident], end: datetime, margin: flo
 
 
 def _event_marks(x: _Axis, events: Sequence[Event]) -> Iterator[str]:
-    """A line for each moment, with its kinds' initials where they have room."""
-    free_from = 0.0
-    for left, together in groupby(events, lambda event: x(min(x.high, max(x.low, event.at.timestamp())))):
-        listed = list(together)
-        initials = "".join(dict.fromkeys(initial(event) for event in listed))
-        yield f"<g><title>{_safe('; '.join(event.text for event in listed))}</title>"
-        yield f'<path d="M{left} {_TOP}V{_BOTTOM}" stroke="{_UNSURE}" stroke-dasharray="2 2"/>'
-        if left - 10 * len(initials) >= free_from:
-            yield _text((free_from := left) - 3, _BOTTOM - 5, initials, "end", _UNSURE)
-        yield "</g>"
+    """A line for each, and their kinds' initials. Those too close together to have their own share them."""
+    crowds: list[tuple[float, dict[str, None]]] = []
+    for event in events:
+        left = x(min(x.high, max(x.low, event.at.timestamp())))
+        title = f"<title>{_safe(event.text)}</title>"
+        yield f'<path d="M{left} {_TOP}V{_BOTTOM}" stroke="{_UNSURE}" stroke-dasharray="2 2">{title}</path>'
+        initials = {initial(event): None}
+        while crowds and left - crowds[-1][0] < 12 * len(initials) + 4:
+            initials = crowds.pop()[1] | initials
+        crowds.append((left, initials))
+    for left, initials in crowds:
+        yield _text(left - 3, _BOTTOM - 5, "".join(initials), "end", _UNSURE)
 
 
 def initial(event: Event) -> str:

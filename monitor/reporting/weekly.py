@@ -136,6 +136,14 @@ def _costs(week: Week) -> Iterator[Block]:
         ]
         for s in active
     ]
+    yield from (
+        Text(
+            f"{s.suite}/{s.pipeline}: its cost leaves out {wording.count(s.this_week.unpriced_runs, 'unpriced run')}.",
+            is_aside=True,
+        )
+        for s in active
+        if 0 < s.this_week.unpriced_runs < s.this_week.runs
+    )
     yield Table(["series", "per 1,000 labels", "per 1,000 correct labels", "labels measured"], rows)
     yield Text(
         "A label is one valid answer. Its cost includes retries and invalid answers, and leaves out judging.",
@@ -143,7 +151,9 @@ def _costs(week: Week) -> Iterator[Block]:
     )
     for found in week.recommendations:
         yield Heading(f"Options for {found.suite}", 3)
-        legend = "Filled marks pass, the ring is the choice, and the line joins the Pareto front. Numbers are the rows below."
+        legend = (
+            "Numbers are the rows below. Filled marks pass, the large ring is the choice, and the line is the front."
+        )
         yield Chart(charts.pareto(found), f"{found.metric} against cost. {legend}")
         yield Table(*advice.candidates(found))
         yield from (Text(line, is_aside=True) for line in advice.turned_down(found))

@@ -67,7 +67,8 @@ class Grader:
             accepted = float(answer.confidence is not None and answer.confidence >= self._threshold.confidence)
             scores.append(Score(coverage, accepted))
             # A declined answer adds nothing to the ratio. As a case, only one that is accepted and wrong is bad.
-            wrong = None if right.value is None and accepted else accepted * (1 - (right.value or 0))
+            bad = 1 - (right.value or 0) if right.scorer.higher_is_better else right.value or 0
+            wrong = None if right.value is None and accepted else accepted * bad
             scores.append(
                 Score(precision, None)
                 if wrong is None
@@ -78,9 +79,8 @@ class Grader:
     def _threshold_scorers(self, right: Scorer) -> tuple[Scorer, Scorer]:
         coverage, precision = THRESHOLD_METRICS
         least = self._threshold and self._threshold.confidence
-        return Scorer(coverage, digest(coverage, least)), Scorer(
-            precision, digest(precision, least, right.fingerprint), "pooled"
-        )
+        identity = (precision, least, right.fingerprint, *(() if right.higher_is_better else ("lower",)))
+        return Scorer(coverage, digest(coverage, least)), Scorer(precision, digest(*identity), "pooled")
 
 
 def _scorer(name: str, metric: Metric, extraction: Mapping[str, Any] | None) -> Scorer:

@@ -54,7 +54,7 @@ class Watcher:
         self.levels: list[float] = []
         self.went_on = False  # whether the walk could use its bookmark
         self.values = history.values
-        self._history = history
+        self.history = history
         self._sensitivity = sensitivity
         self._state = _State(np.ones(history.values.shape[1], dtype=bool))
 
@@ -68,7 +68,7 @@ class Watcher:
 
     def walk_on(self, earlier: Bookmark | None) -> Bookmark:
         """Each decision uses only the runs up to its own, so a walk can go on from where one over the same runs ended."""
-        history, rows = self._history, len(self.values)
+        history, rows = self.history, len(self.values)
         if earlier and (earlier.rows > rows or earlier.checksum != history.checksum(earlier.rows, self._sensitivity)):
             earlier = None
         self.went_on = earlier is not None
@@ -98,9 +98,9 @@ class Watcher:
         reference = self._state.stretches[-1][1 - REFERENCE_RUNS :]
         if self._state.open or not reference:
             return None
-        level = self._history.spend[-1] * alarm_budget.FOR_EACH_WINDOW
+        level = self.history.spend[-1] * alarm_budget.FOR_EACH_WINDOW
         last = self.values[reference[-1]]
-        units = len(set(self._history.units[~np.isnan(last)]))
+        units = len(set(self.history.units[~np.isnan(last)]))
         if units == 0:
             return None
         flips = math.ceil(math.log(level) / -math.log(len(reference) + 1))
@@ -109,14 +109,14 @@ class Watcher:
         return max(fall_of_one * flips / units, guard, self._min_drop(reference))
 
     def _edit(self, row: int) -> None:
-        self._state.asked = self._history.edits[row]
+        self._state.asked = self.history.edits[row]
         if self._state.open and not self._outlives(self._state.open):
             self._close(self._state.open, row, "cases_corrected", quiet=[*self._state.open.reference])
             self._state.corrections.append(row)
             self._forget_corrected(row)
 
     def _forget_corrected(self, row: int) -> None:
-        kept = self._history.edits[row] | (np.arange(len(self.values)) >= row)[:, None]
+        kept = self.history.edits[row] | (np.arange(len(self.values)) >= row)[:, None]
         self.values = np.where(kept, self.values, np.nan)
 
     def _accept(self, row: int) -> None:
@@ -149,7 +149,7 @@ class Watcher:
             return self._state.stretches.append([leap, row])
         stretch.append(row)
         recent = stretch[-REFERENCE_RUNS:]
-        spend = float(self._history.spend[row])
+        spend = float(self.history.spend[row])
         levels = [self.levels[each] for each in recent]
         for size in WINDOWS:
             if 2 * size > len(recent):
@@ -188,7 +188,7 @@ class Watcher:
         before, after = sign * self.values[reference], sign * self.values[window]
         if (paired_drop(before, after) or 0) < least:
             return None
-        p = drop_p(before, after, self._history.units)
+        p = drop_p(before, after, self.history.units)
         return p if p <= level else None
 
     def _noise(self, reference: list[int], window: list[int], drop_last: int, sign: int = 1) -> Noise:
@@ -197,9 +197,9 @@ class Watcher:
         found = noise.measured([[self.levels[row] for row in stretch[-NOISE_RUNS:]] for stretch in quiet])
         wobble = self._sensitivity.wobble * self._scale(reference)
         spread = found or noise.assumed(
-            sign * self.values[reference], sign * self.values[window], self._history.units, wobble
+            sign * self.values[reference], sign * self.values[window], self.history.units, wobble
         )
-        if repeats := self._history.repeats:
+        if repeats := self.history.repeats:
             # A run with fewer repeats than the rest is noisier than they are.
             usual, now = (sum(1 / repeats[row] for row in rows) / len(rows) for rows in (reference, window))
             return replace(spread, deviation=spread.deviation * math.sqrt(max(1, now / usual)))
@@ -257,7 +257,7 @@ class Watcher:
             return True
         return any(
             (paired_drop(before[:, kept], after) or 0) >= self._min_drop(episode.reference)
-            and drop_p(before[:, kept], after, self._history.units[kept]) < _STILL_A_DROP
+            and drop_p(before[:, kept], after, self.history.units[kept]) < _STILL_A_DROP
             for after in (self.values[window][:, kept] for window in windows)
         )
 

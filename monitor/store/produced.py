@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from monitor.store import spool
-from monitor.store.database import Database
+from monitor.store.database import Database, naive
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,12 @@ def waiting_doubt(database: Database, pipeline: str, skipped: int) -> Doubt | No
     query = """FROM doubts WHERE pipeline = ? AND why IS NOT NULL AND label IS NULL
                ORDER BY confidence NULLS FIRST, case_hash LIMIT 1 OFFSET ?"""
     return next((Doubt(**row) for row in database.records(query, pipeline, skipped)), None)
+
+
+def settled_before(database: Database, pipeline: str, moment: datetime | None) -> str | None:
+    """The hash of the row that was settled last, or last before that moment."""
+    query = "SELECT arg_max(case_hash, labelled_at) FROM doubts WHERE pipeline = ? AND coalesce(labelled_at < ?, true)"
+    return database.rows(query, pipeline, moment and naive(moment))[0][0]  # type: ignore[no-any-return]
 
 
 def doubt_counts(database: Database) -> dict[str, tuple[int, int]]:

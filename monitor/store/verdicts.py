@@ -56,6 +56,12 @@ class Earlier:
         return {name: column[i : i + 1].tolist()[0] for name, column in self._columns.items()}
 
 
+def scale_of(database: Database, judge: Scorer) -> dict[str, float]:
+    """What each label was worth to this judge, of those that it ever gave."""
+    query = "SELECT DISTINCT label, value FROM verdicts WHERE judge = ? AND label IS NOT NULL AND value IS NOT NULL"
+    return dict(database.rows(query, judge.judge))
+
+
 def reasonings(database: Database, verdict_ids: Sequence[str]) -> dict[str, str | None]:
     return dict(database.rows(f"SELECT verdict_id, reasoning FROM verdicts WHERE {one_of('verdict_id', verdict_ids)}"))
 

@@ -16,7 +16,6 @@ from monitor.web import openapi, rendering
 from monitor.web.guard import SESSION_COOKIE, SESSION_SECONDS, Guard
 from monitor.web.routes import API, VIEWS, View
 from monitor.web.site import NotFound, Site
-from monitor.workspace.environment import user
 
 _NAME_COOKIE = "goldwatch_name"
 _LONGEST_NAME = 80
@@ -34,11 +33,13 @@ class _Refused(GoldwatchError):
     pass
 
 
-def application(site: Site, guard: Guard) -> web.Application:
-    handlers = _Handlers(site, guard)
+def application(site: Site) -> web.Application:
+    handlers = _Handlers(site)
     app = web.Application(middlewares=[handlers.guarded])
     app.router.add_get("/assets/{name}", _asset, name="asset")
     app.router.add_post("/login", handlers.sign_in, name="login")
+    app.router.add_get("/name", handlers.ask_name)
+    app.router.add_post("/name", handlers.take_name)
     app.router.add_get(f"{API}/openapi.json", _description)
     for view in VIEWS:
         app.router.add_get(view.path, partial(handlers.page, view))
@@ -52,9 +53,12 @@ def application(site: Site, guard: Guard) -> web.Application:
 class _Handlers:
     """Views run in threads, so that a slow page or a busy store holds up no other request."""
 
-    def __init__(self, site: Site, guard: Guard) -> None:
+    def __init__(self, site: Site) -> None:
         self._site = site
-        self._guard = guard
+
+    @property
+    def _guard(self) -> Guard:
+        return self._site.guard
 
     @web.middleware
     async def guarded(
@@ -62,6 +66,7 @@ class _Handlers:
     ) -> web.StreamResponse:
         response: web.StreamResponse
         try:
+            await asyncio.to_thread(self._site.refresh)
             if problem := self._guard.host_problem(request):
                 response = web.Response(status=400, text=problem)
             elif request.match_info.route.name in ("asset", "login") or self._guard.admits(request):
@@ -92,25 +97,33 @@ class _Handlers:
         if view.path == "/" and (incident := request.query.get("incident")):
             return _see_other(rendering.linker("/")("incidents", incident))
         query = view.query.of({**request.query, **request.match_info})
+        if view.needs_name and not _name(request):
+            return self._html(request, "name", next=request.raw_path[1:])
         return await asyncio.to_thread(
-            lambda: self._html(request, view.name, found=self._find(view, query), query=query)
+            lambda: self._html(request, view.name, found=view.find(self._site, query), query=query)
         )
 
     async def json(self, view: View, request: web.Request) -> web.Response:
         query = view.query.of({**request.query, **request.match_info}, strict=True)
-        return web.json_response(text=await asyncio.to_thread(lambda: dumps(self._find(view, query))))
+        return web.json_response(text=await asyncio.to_thread(lambda: dumps(view.find(self._site, query))))
 
     async def act(self, view: View, request: web.Request) -> web.Response:
         assert view.act
         fields = await self._own_form(request)
-        name = " ".join(fields.get("by", "").split())[:_LONGEST_NAME]
-        if "label" in view.form.model_fields and not name:
-            raise InputError("A label is stored with who gave it. Go back, and fill in your name.")
-        await asyncio.to_thread(view.act, self._site, view.form.of({**fields, **request.match_info}), name)
+        if view.needs_name and not _name(request):
+            raise InputError("A label is stored with who gave it. Reload the page, and give your name.")
+        await asyncio.to_thread(view.act, self._site, view.form.of({**fields, **request.match_info}), _name(request))
         steps = map(unquote, request.rel_url.raw_parts[1:])
-        response = _see_other(rendering.linker(request.rel_url.raw_path)(*steps, skipped=fields.get("skipped")))
-        if name:
-            response.set_cookie(_NAME_COOKIE, quote(name), max_age=365 * 86400, httponly=True, samesite="Lax")
+        return _see_other(rendering.linker(request.rel_url.raw_path)(*steps, skipped=fields.get("skipped")))
+
+    async def ask_name(self, request: web.Request) -> web.Response:
+        """On a page of its own: beside the labels, a letter of a name could be taken for a key."""
+        return self._html(request, "name", next=request.query.get("next", ""))
+
+    async def take_name(self, request: web.Request) -> web.Response:
+        fields = await self._own_form(request)
+        response, name = _back_to(fields.get("next", "")), " ".join(fields.get("name", "").split())[:_LONGEST_NAME]
+        response.set_cookie(_NAME_COOKIE, quote(name), max_age=365 * 86400, httponly=True, samesite="Lax")
         return response
 
     async def sign_in(self, request: web.Request) -> web.Response:
@@ -118,7 +131,7 @@ class _Handlers:
         wanted = fields.get("next", "")
         if not self._guard.is_token(fields.get("token", "")):
             return self._html(request, "login", 401, next=wanted, problem="That is not the token.")
-        response = _see_other("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))
+        response = _back_to(wanted)
         # Lax, not Strict: a link in an alert must arrive signed in.
         is_https = request.headers.get("X-Forwarded-Proto") == "https"
         response.set_cookie(
@@ -142,10 +155,6 @@ class _Handlers:
             )
         return fields
 
-    def _find(self, view: View, query: Any) -> Any:
-        self._site.refresh()
-        return view.find(self._site, query)
-
     def _failure(self, request: web.Request, status: int, message: str) -> web.Response:
         if request.path.startswith(API):
             return web.json_response(text=dumps({"error": message}), status=status)
@@ -161,7 +170,8 @@ class _Handlers:
             workspace=self._site.workspace if is_admitted else None,
             broken=self._site.broken if is_admitted else None,
             proof=self._guard.form_proof(request),
-            reviewer=unquote(request.cookies.get(_NAME_COOKIE, "")) or (None if self._guard.token else user()),
+            reviewer=_name(request),
+            address=request.raw_path[1:],
             **values,
         )
         return web.Response(text=text, status=status, content_type="text/html")
@@ -176,6 +186,14 @@ async def _asset(request: web.Request) -> web.Response:
 
 async def _description(_: web.Request) -> web.Response:
     return web.json_response(await asyncio.to_thread(openapi.document))
+
+
+def _name(request: web.Request) -> str:
+    return unquote(request.cookies.get(_NAME_COOKIE, ""))[:_LONGEST_NAME]
+
+
+def _back_to(page: str) -> web.Response:
+    return _see_other("./" + (page if _OWN_PAGE.fullmatch(page) else ""))
 
 
 def _see_other(location: str) -> web.Response:

@@ -1,7 +1,7 @@
 """Who may read and write: the Host header, the token, and proof that a form came from one of our own pages."""
 
+import contextlib
 import hmac
-import ipaddress
 import secrets
 import socket
 import time
@@ -10,23 +10,18 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from monitor.errors import InputError
-from monitor.workspace.serving import DashboardSettings
+from monitor.workspace.config import Workspace
+from monitor.workspace.serving import DashboardSettings, ip_address, is_loopback
+from monitor.workspace.validation import VariableNotSet
 
 SESSION_COOKIE = "goldwatch_session"
 SESSION_SECONDS = 30 * 86400
-_SHORTEST_TOKEN = 16
 
 
 class Guard:
     def __init__(self, settings: DashboardSettings, public_url: str | None) -> None:
+        self.made_from = settings, public_url
         self.token = settings.token
-        how = 'Set dashboard: {token: "${GOLDWATCH_TOKEN}"} in monitor.yaml, with a value from `openssl rand -hex 16`'
-        if self.token is None and not _is_loopback(settings.host):
-            raise InputError(f"Listening on {settings.host} needs a token. {how}, or listen on 127.0.0.1.")
-        if self.token is None and settings.allowed_hosts:
-            raise InputError(f"dashboard.allowed_hosts opens it to other machines, which needs a token. {how}.")
-        if self.token is not None and len(self.token) < _SHORTEST_TOKEN:
-            raise InputError(f"dashboard.token has fewer than {_SHORTEST_TOKEN} characters. {how}.")
         named = (settings.host, socket.gethostname(), urlsplit(public_url or "").netloc, *settings.allowed_hosts)
         self._names = {_host_name(name) for name in named} - {""}
         # With a token, sessions and open forms outlive a restart, and all end when the token changes.
@@ -35,7 +30,7 @@ class Guard:
     def host_problem(self, request: web.Request) -> str | None:
         """A page elsewhere can point a name of its own at this address (DNS rebinding), but can't hide that name."""
         name = _host_name(request.headers.get("Host", ""))
-        if _is_loopback(name) or (self.token and (name in self._names or _address(name))):
+        if is_loopback(name) or (self.token and (name in self._names or ip_address(name))):
             return None
         cure = (
             "Add it to dashboard.allowed_hosts"
@@ -79,18 +74,16 @@ def _same(given: str, wanted: str) -> bool:
 def _host_name(host: str) -> str:
     """Without its port, and empty if it is malformed."""
     try:
-        return host if _address(host) else "" if "@" in host else (urlsplit(f"//{host}").hostname or "").rstrip(".")
+        return host if ip_address(host) else "" if "@" in host else (urlsplit(f"//{host}").hostname or "").rstrip(".")
     except ValueError:
         return ""
 
 
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(name)
-    except ValueError:
-        return None
-
-
-def _is_loopback(name: str) -> bool:
-    address = _address(name)
-    return name == "localhost" or (address is not None and address.is_loopback)
+def guard_of(workspace: Workspace, host: str, earlier: Guard | None = None) -> Guard:
+    """For a server that listens on `host`. It is the `earlier` one, unless the settings have changed."""
+    settings, public_url = workspace.dashboard().model_copy(update={"host": host}), None
+    if problem := settings.problem():
+        raise InputError(f"The dashboard can't be served: {problem}.")
+    with contextlib.suppress(VariableNotSet):  # such as Slack's, which the dashboard doesn't need
+        public_url = workspace.alerts().public_url
+    return earlier if earlier and earlier.made_from == (settings, public_url) else Guard(settings, public_url)

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from monitor.errors import InputError, suggestion
+from monitor.web.site import NotFound
 
 T = TypeVar("T")
 
@@ -30,7 +31,7 @@ class Query(BaseModel):
 
 
 class PagedQuery(Query):
-    page: int = Field(1, ge=1, description="From 1. Past the end, the last.")
+    page: int = Field(1, ge=1, description="From 1. One past the end is not found.")
     per_page: int = Field(20, ge=1, le=200, description="The most items on a page.")
 
 
@@ -45,7 +46,9 @@ class Paging:
     def of(cls, total: int, query: PagedQuery, most: int | None = None) -> "Paging":
         size = min(query.per_page, most or query.per_page)
         pages = max(1, math.ceil(total / size))
-        return cls(min(query.page, pages), pages, size, total)
+        if query.page > pages:
+            raise NotFound(f"There is no page {query.page:,}: the last is {pages:,}.")
+        return cls(query.page, pages, size, total)
 
     def cut(self, items: Sequence[T]) -> tuple[T, ...]:
         return tuple(items[(self.page - 1) * self.per_page : self.page * self.per_page])

@@ -18,6 +18,7 @@ class View:
     path: str
     find: Callable[[Site, Any], Any]
     act: Callable[[Site, Any, str], None] | None = None
+    needs_name: bool = False
 
     @property
     def name(self) -> str:
@@ -50,7 +51,7 @@ VIEWS = (
     View("/runs/{id}", runs.run),
     View("/cost", cost.cost),
     View("/review", review.queues),
-    View("/review/answers/{run}/{rubric}/{sample}", review.answer, review.label_answer),
+    View("/review/answers/{run}/{rubric}/{sample}", review.answer, review.label_answer, needs_name=True),
     View("/review/drafts/{suite}", review.draft, review.settle_draft),
-    View("/review/labels/{pipeline}", review.doubt, review.settle_doubt),
+    View("/review/labels/{pipeline}", review.doubt, review.settle_doubt, needs_name=True),
 )

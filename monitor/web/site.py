@@ -1,4 +1,4 @@
-"""What every page starts from: the workspace as it is now, and its incidents."""
+"""What every page starts from: the workspace as it is now, its guard and its incidents."""
 
 import threading
 
@@ -7,6 +7,7 @@ from monitor.analysis.references import resolve_all
 from monitor.analysis.watchlist import Watchlist
 from monitor.errors import GoldwatchError, InputError
 from monitor.records import Run
+from monitor.web.guard import guard_of
 from monitor.workspace.config import Workspace
 
 
@@ -15,8 +16,10 @@ class NotFound(InputError):
 
 
 class Site:
-    def __init__(self, workspace: Workspace, watchlist: Watchlist | None = None) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, watchlist: Watchlist | None = None, host: str | None = None) -> None:
+        self.workspace = _open(workspace)
+        self.host = host or workspace.dashboard().host
+        self.guard = guard_of(workspace, self.host)
         self.watchlist = watchlist or Watchlist(tolerant=True)
         self.broken: str | None = None
         self._files = workspace.file_stamps()
@@ -28,10 +31,10 @@ class Site:
             if (stamps := self.workspace.file_stamps()) != self._files:
                 self._files = stamps
                 try:
-                    edited = Workspace.load(self.workspace.root)
-                    edited.schedules()
+                    edited = _open(Workspace.load(self.workspace.root))
+                    self.guard = guard_of(edited, self.host, self.guard)
                     self.workspace, self.broken = edited, None
-                except InputError as error:
+                except GoldwatchError as error:
                     self.broken = str(error)
 
     def drifts(self) -> dict[str, Drift]:
@@ -58,3 +61,10 @@ class Site:
             self.workspace.check_name("suites", name)
         except InputError as error:
             raise NotFound(str(error)) from None
+
+
+def _open(workspace: Workspace) -> Workspace:
+    """Before any view sees it: opening the store may write, and a view that did so in the middle of a read would hang."""
+    workspace.schedules()
+    workspace.store  # noqa: B018
+    return workspace

@@ -54,7 +54,7 @@ async def check(workspace: Workspace, suite: str | None, pipeline: str | None, *
     findings: list[Finding] = []
     loaded: list[tuple[Suite, list[Case]]] = []
     if suite is None:
-        findings += [Finding("warning", "monitor.yaml", str(error)) for error in workspace.validate()]
+        findings += [Finding("warning", "variable", str(error)) for error in workspace.validate()]
         findings += [
             Finding("ok", f"schedule {name}", f"{each.task}, {each.timing}")
             for name, each in workspace.schedules().items()
@@ -120,7 +120,8 @@ async def _try_pipeline(
                 if isinstance(outcome := await pipeline.ask(case), Answer):
                     break
             if isinstance(outcome, Failure):
-                raise InputError(f"{case.place} got no answer: {outcome.error}")
+                asked = f" from {url}" if (url := getattr(workspace.pipeline(name), "url", None)) else ""
+                raise InputError(f"{case.place} got no answer{asked}: {outcome.error}")
             findings += [
                 Finding("warning", subject, text)
                 for text in kinship_warnings(workspace.snapshot(suite.name, name), outcome.version)

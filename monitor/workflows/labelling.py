@@ -105,7 +105,7 @@ async def label(
     return Labelling(sure, unsure, len(wanted), total(done[key].cost for key in {case.hash for case in cases}))
 
 
-def settle(workspace: Workspace, pipeline: str, case_hash: str, choice: str, by: str) -> None:
+def settle(workspace: Workspace, pipeline: str, case_hash: str, choice: str, by: str, replaces: str | None) -> None:
     """A person's label outlives changes to the pipeline. The next `goldwatch label` writes it among the sure rows."""
     if not choice.strip():
         raise InputError("The label is empty. Type one, or skip the row.")
@@ -113,6 +113,10 @@ def settle(workspace: Workspace, pipeline: str, case_hash: str, choice: str, by:
         doubt = produced.doubts(workspace.store, pipeline, case_hash).get(case_hash)
         if doubt is None:
             raise InputError(f'Pipeline "{pipeline}" set no such row aside. Go back to the review.')
+        if doubt.label not in (None, replaces, choice.strip()):
+            raise InputError(
+                f'{doubt.labelled_by} labelled this "{doubt.label}" meanwhile, which stays. Reload the page for the next.'
+            )
         produced.save_doubts(workspace.store, [replace(doubt, label=choice.strip(), labelled_by=by, labelled_at=now())])
 
 

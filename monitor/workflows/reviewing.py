@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor import locks
 from monitor.analysis.figures import Panel
 from monitor.analysis.tracks import is_quality
 from monitor.errors import InputError
@@ -37,7 +38,7 @@ class Turn:
 def turn(workspace: Workspace, run: Run, rubric: str, *, is_random: bool, case_id: str | None = None) -> Turn:
     """The first answer without a label, or the one asked for."""
     store = workspace.store
-    judged_by(run, rubric)
+    judged_by(workspace, run, rubric)
     if run.finished_at is None:
         raise InputError(
             f"Run {run.id} has not finished, so a sample of it wouldn't be random. Wait for it, or resume it."
@@ -64,12 +65,32 @@ def turn(workspace: Workspace, run: Run, rubric: str, *, is_random: bool, case_i
     return Turn(case_id, material, given.get(case_id or ""), previous, len(given), len(order))
 
 
-def give(workspace: Workspace, run: Run, rubric: str, case_id: str, choice: str, *, is_random: bool, by: str) -> None:
-    turn(workspace, run, rubric, is_random=is_random, case_id=case_id)
+def give(
+    workspace: Workspace,
+    run: Run,
+    rubric: str,
+    case_id: str,
+    choice: str,
+    *,
+    is_random: bool,
+    by: str,
+    replaces: str | None,
+) -> None:
+    """`replaces` is the label that the person was shown, if any: two people are handed the same next answer."""
     scale = workspace.rubric(rubric)
-    if choice not in scale.choices:
-        raise InputError(f'"{choice}" is not on the scale of {rubric}. Use one of: {", ".join(scale.choices)}.')
-    labels.save(workspace.store, [Label(run.id, rubric, case_id, is_random, choice, scale.value_of(choice), by, now())])
+    with locks.holding(workspace.state / "locks" / "labels"):
+        given = turn(workspace, run, rubric, is_random=is_random, case_id=case_id).given
+        if choice not in scale.choices:
+            raise InputError(f'"{choice}" is not on the scale of {rubric}. Use one of: {", ".join(scale.choices)}.')
+        if given and given.label == choice:
+            return
+        if given and given.label != replaces:
+            raise InputError(
+                f'{given.labelled_by} labelled this "{given.label}" meanwhile, which stays. Reload the page for the next.'
+            )
+        labels.save(
+            workspace.store, [Label(run.id, rubric, case_id, is_random, choice, scale.value_of(choice), by, now())]
+        )
 
 
 def disputed(workspace: Workspace, run: Run, rubric: str) -> list[str]:

@@ -15,17 +15,28 @@ from monitor.store import labels, results, runs
 from monitor.store.database import Database
 from monitor.store.labels import Label
 from monitor.store.upkeep import PRUNED
+from monitor.store.verdicts import scale_of
 from monitor.values import digest, now
 from monitor.workspace.config import Workspace
 
 
-def judged_by(run: Run, rubric: str | None) -> str:
-    """The rubric, or the run's first, if the run has answers to label for it."""
+def judged_by(workspace: Workspace, run: Run, rubric: str | None) -> str:
+    """The rubric, or the run's first, if people's labels on the run's answers can stand beside its verdicts."""
     judged = [name for name, scorer in run.metrics.items() if scorer.judge]
     rubric = rubric or next(iter(judged), "")
-    if rubric not in judged or run.options.get(PRUNED):
+    if rubric not in judged:
         raise InputError(
             f'Run {run.id} has no answers judged for "{rubric or "anything"}". {suggestion(rubric, judged)}'
+        )
+    if run.options.get(PRUNED):
+        raise InputError(
+            f"The text of run {run.id}'s answers isn't stored, so they can't be labelled. Choose another run."
+        )
+    today, used = workspace.rubric(rubric), scale_of(workspace.store, run.metrics[rubric])
+    if any(label not in today.choices or today.value_of(label) != value for label, value in used.items()):
+        raise InputError(
+            f"The scale of {rubric} has changed since run {run.id} was judged. "
+            f"First run `goldwatch rescore {run.suite} {run.pipeline}`, or label a newer run."
         )
     return rubric
 
@@ -48,7 +59,7 @@ def materials(store: Database, run: Run, rubric: Rubric, ids: Sequence[str]) -> 
 
 def sample(workspace: Workspace, run: Run, rubric: str | None, size: int) -> list[dict[str, Any]]:
     """Rows to fill in, with what the judge saw and without what it said. A larger sample extends a smaller one."""
-    rubric = judged_by(run, rubric)
+    rubric = judged_by(workspace, run, rubric)
     store, seen = workspace.store, workspace.rubric(rubric)
     chosen = random_order(store, run, rubric)[:size]
     known = {label.case_id: label for label in labels.labels(store, rubric, run.id) if label.is_random}

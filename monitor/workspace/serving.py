@@ -1,8 +1,13 @@
 """How the daemon and the dashboard are reached."""
 
-from pydantic import Field
+import ipaddress
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from monitor.settings import Duration, Settings, Url
+
+_SHORTEST_TOKEN = 16
 
 
 class DaemonSettings(Settings):
@@ -19,3 +24,33 @@ class DashboardSettings(Settings):
     port: int = Field(default=8750, ge=1, le=65535)
     token: str | None = None
     allowed_hosts: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _is_guarded(self) -> Self:
+        if problem := self.problem():
+            raise ValueError(problem)
+        return self
+
+    def problem(self) -> str | None:
+        how = 'Set dashboard: {token: "${GOLDWATCH_TOKEN}"}, with a value from `openssl rand -hex 16`'
+        if self.token is not None:
+            return (
+                f"the token has fewer than {_SHORTEST_TOKEN} characters. {how}"
+                if len(self.token) < _SHORTEST_TOKEN
+                else None
+            )
+        if not is_loopback(self.host):
+            return f"listening on {self.host} needs a token. {how}, or listen on 127.0.0.1"
+        return f"allowed_hosts opens it to other machines, which needs a token. {how}" if self.allowed_hosts else None
+
+
+def ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def is_loopback(name: str) -> bool:
+    address = ip_address(name)
+    return name == "localhost" or (address is not None and address.is_loopback)

@@ -63,3 +63,17 @@ def test_a_run_that_does_not_exist(project, reference, message):
     project.recorded(["a0"])
     project.run()
     assert message in project.refused("compare", reference, "s/p")
+
+
+def test_against_a_baseline_a_case_that_once_failed_by_chance_is_not_better(project, service):
+    project.suite(40, require={"exact_match": {"max_drop": 0.05}})
+    for flaky in (30, 31, 32):
+        service.wrong = [flaky]
+        project.run()
+    project("baseline", "set", "s", "p")
+    service.wrong = range(10)
+    project.run()
+    compared = project.json("compare", "s/p@baseline", "s/p")
+    gated = project.json("gate", "s", "p", "--run", "s/p", code=1)["checks"][0]["change"]
+    assert [(each["worse"], each["better"]) for each in (compared["metrics"]["exact_match"], gated)] == [(10, 0)] * 2
+    assert compared["better"] == [] and compared["metrics"]["exact_match"]["before"] == pytest.approx(0.975)

@@ -106,3 +106,31 @@ def test_tonights_check_reads_only_tonights_scores(project, service, monkeypatch
     )
     project("drift", "s", "p")
     assert read == {tonight}
+
+
+def test_scoring_again_with_an_earlier_extract_ends_the_cost_incident_that_a_later_one_showed(project, service):
+    project.http(service.server, price={"per_call": 0.001})
+    project.suite(60)
+    for wrong in (0, 0, 0, 40, 40):
+        service.wrong = range(wrong)
+        project.run()
+    fallen = []
+    for extract in ({"regex": r"^a\d+$"}, None):
+        project.suite(60, extract=extract)
+        project("rescore", "s", "p")
+        found = project.json("drift", "s", "p", code=1)
+        assert found == afresh(project)
+        fallen.append("cost_per_label" in {fall["metric"] for fall in found["incidents"][-1]["falls"]})
+    assert fallen == [True, False]
+
+
+def test_a_past_incident_keeps_its_tags_when_a_later_one_is_corrected(project, service):
+    cases = [row | {"tags": ["billing"] * (i < 24)} for i, row in enumerate(numbered(60))]
+    project.suite(cases)
+    for wrong in (0, 0, 0, 24, 0, 0, 0, 0, 24):
+        service.wrong = range(wrong)
+        project.run()
+    project.write("s.jsonl", cases[24:])
+    assert [[hit["tag"] for hit in each["tags"]] for each in project.json("drift", "s", "p")["incidents"]] == [
+        ["billing"]
+    ] * 2

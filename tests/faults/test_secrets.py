@@ -94,6 +94,7 @@ def test_planted_secrets_reach_no_file_log_page_or_message(project, serve, slack
     with serving(Site(Workspace.load()), port=free_port()) as url:
         go = Visitor(url)
         go.submit(go(status=401), token=PLANTED["DASH"])
+        go.submit(go("name"), name="qa")
         texts += [reply.body for reply in crawl(go).values()]
     texts += [json.dumps(project.sql(f"FROM {table}")) for (table,) in project.sql("SHOW TABLES")]
     texts += [

@@ -117,3 +117,17 @@ def test_labelling_resumes_and_sets_the_unsure_aside(project, serve):
             "mail",
             "low confidence",
         )
+
+
+def test_where_lower_is_better_a_threshold_keeps_the_answers_that_score_zero(project):
+    project.write("flags.py", "def refuses(case, answer):\n    return answer == 'no'\n")
+    project.recorded(
+        [
+            {"id": f"c{i}", "answer": "no" if i < 60 else "fine", "confidence": 0.9 if i < 60 else 0.2}
+            for i in range(100)
+        ]
+    )
+    metric = {"flags:refuses": {"scores": "rate", "better": "lower"}}
+    project.suite(100, metrics=[metric], threshold={"confidence": 0.5, "metric": "refuses"})
+    assert project.run()["metrics"]["accepted_precision"]["value"] == 0
+    assert project.json("threshold", "s/p", "--metric", "refuses", "--precision", 0.9, code=1)["threshold"] is None

@@ -11,6 +11,13 @@ from tests.visitors import Visitor
 
 @pytest.fixture
 def visit(project):
-    """Starts the dashboard, and gives a visitor to it."""
+    """Starts the dashboard, and gives a visitor to it, who may have said their name."""
+
+    def start(name=None):
+        go = Visitor(stack.enter_context(serving(Site(Workspace.load()), port=free_port())))
+        if name:
+            go.submit(go("name"), name=name)
+        return go
+
     with contextlib.ExitStack() as stack:
-        yield lambda: Visitor(stack.enter_context(serving(Site(Workspace.load()), port=free_port())))
+        yield start

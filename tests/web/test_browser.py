@@ -73,6 +73,12 @@ def press(page, key):
         page.keyboard.press(key)
 
 
+def give_name(page):
+    expect(page.get_by_label("Your name")).to_be_focused()
+    page.keyboard.type("on call")  # some of these letters are keys for labels
+    press(page, "Enter")
+
+
 def test_from_the_overview_to_the_incident_to_a_case(page):
     page.get_by_role("link", name="s/p is worse").click()
     expect(page.locator(".card").first).to_contain_text("Likely cause: retrieval")
@@ -90,6 +96,8 @@ def test_from_the_overview_to_the_incident_to_a_case(page):
 
 def test_a_script_in_an_answer_is_shown_and_never_run(page, project):
     run = project.json("show", "s/p")["run_id"]
+    page.goto("name")
+    give_name(page)
     for path in (
         f"?incident={run}",
         f"runs/{run}",
@@ -112,8 +120,7 @@ def test_labels_given_by_keyboard_change_what_calibrate_finds(page, project):
 
     page.get_by_role("link", name="Review").click()
     page.get_by_role("link", name="Start").click()
-    page.get_by_label("Your name").fill("on call")
-    page.keyboard.press("Enter")  # leaves the box, and labels nothing
+    give_name(page)
     assert label(6, as_the_judge=True) == (6, 1)
     assert label(2, as_the_judge=False) == (8, 0.75)
     press(page, "b")
@@ -129,15 +136,15 @@ def test_drafts_and_unsure_labels_are_settled_by_keyboard(page, project):
     page.goto("review/drafts/s")
     press(page, "a"), press(page, "s"), press(page, "r")
     page.keyboard.press("x")
-    page.keyboard.press("Control+a")
-    page.keyboard.type("yes, sir")  # these letters are keys too
+    page.keyboard.type(", sir")  # these letters are keys too
     press(page, "Control+Enter")
     expect(page.locator("main")).to_contain_text("You skipped 1 draft.")
     assert (project.root / "s.added.jsonl").read_text().count("expected") == 2
-    assert '"input": "q103", "expected": "yes, sir"' in (project.root / "s.added.jsonl").read_text()
+    assert '"input": "q103", "expected": "a, sir"' in (project.root / "s.added.jsonl").read_text()
 
     page.goto("review/labels/p")
-    press(page, "a")
+    give_name(page)
+    press(page, "a"), press(page, "a"), press(page, "b")
     page.keyboard.press("t")
     page.keyboard.type("spam")
     press(page, "Enter")
@@ -167,6 +174,8 @@ def test_every_page_fits_a_phone_and_follows_its_theme(page, project):
         "review/drafts/s",
         "review/labels/p",
     ]
+    page.goto("name")
+    give_name(page)
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
     for path in paths:

@@ -99,3 +99,13 @@ def test_a_form_from_another_site_changes_nothing(project, visit):
     assert go.api("review")["drafts"] == {"s": 1}
     assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
     assert "No draft is waiting" in go.submit(page, decision="reject").text
+
+
+def test_a_token_takes_effect_at_once_and_a_bad_edit_never_opens_it(project, visit):
+    go = visit()
+    go.api("overview")
+    project.set("dashboard", "token", TOKEN)
+    go.api("overview", 401)
+    project.set("dashboard", "token", "short")
+    assert "fewer than 16" in project.refused("check", "--offline")
+    assert "An edit broke the settings" in go.submit(go(status=401), token=TOKEN).text

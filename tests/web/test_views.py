@@ -7,7 +7,11 @@ import openapi_spec_validator
 import pytest
 from bs4 import BeautifulSoup
 
+from monitor.records import Mark
 from monitor.reporting.word_diff import word_diff
+from monitor.store.baselines import add_mark
+from monitor.store.database import Database
+from monitor.values import now
 from tests.conftest import free_port
 from tests.projects import numbered
 from tests.visitors import Visitor, crawl, drafts, fallen, unsure_rows
@@ -37,7 +41,7 @@ def test_an_empty_workspace_says_what_to_run(project, service, visit):
 def test_every_link_works_and_no_page_holds_an_answers_markup(project, ids, visit):
     drafts(project, 1), unsure_rows(project)
     project("run", "s", "p", "--limit", 3, "--repeats", 2)
-    pages = crawl(visit())
+    pages = crawl(visit("qa"))
     assert {path.split("/")[1] for path, *_ in pages} == {
         "",
         "api",
@@ -45,6 +49,7 @@ def test_every_link_works_and_no_page_holds_an_answers_markup(project, ids, visi
         "compare",
         "cost",
         "incidents",
+        "name",
         "review",
         "runs",
         "series",
@@ -58,7 +63,7 @@ def test_pages_open_for_errors_pruned_text_and_an_unfinished_run(project, servic
     project.run("--max-cost", 0.005, code=None)
     project.change("UPDATE runs SET started_at = started_at - INTERVAL 9 DAY")
     project("prune", "--older-than", "1d")
-    text = " ".join(reply.text for reply in crawl(visit()).values())
+    text = " ".join(reply.text for reply in crawl(visit("qa")).values())
     assert "Its text isn't stored" in text and "HTTP 500" in text and "unclear" not in text
 
 
@@ -106,7 +111,7 @@ def test_pairs_come_worse_first_and_are_filtered_and_paged(project, service, vis
         ("c1", "better"),
         ("c2", "same"),
     ]
-    assert listed("per_page=6&page=2") == listed("per_page=6&page=99") == [("c4", "same"), ("c7", "same")]
+    assert listed("per_page=6&page=2") == [("c4", "same"), ("c7", "same")]
     assert listed("tag=t1&way=worse") == [("c5", "worse")]
     assert [case for case, _ in listed("text=WRONG")] == ["c5", "c6", "c0", "c1"]
     assert listed("metric=answered&way=worse") == [("c3", "worse")]
@@ -120,6 +125,7 @@ def test_pairs_come_worse_first_and_are_filtered_and_paged(project, service, vis
         ("runs?sute=s", 400, 'Did you mean "suite"'),
         ("compare?before=s/p", 400, '"after"'),
         ("compare?before=s/p&after=s/p&metric=exact", 400, "exact_match"),
+        ("runs?page=2", 404, "the last is 1"),
         ("runs/nope", 404, "goldwatch runs"),
         ("cost?suite=x", 404, "Choose from: s"),
         ("cost?tag=x", 400, 'no tag "x"'),
@@ -148,9 +154,9 @@ def test_a_series_marks_what_changed_and_a_case_shows_its_edit(project, service,
     assert [point["estimate"]["value"] for point in truth["points"]] == [1, 1, 0.6, 1]
     assert (truth["limits"], truth["baseline"], exact["baseline"]["value"]) == ([0.3], None, 0)
     chart = go("series/s/p").page.select_one("figure svg")
-    assert len(chart.select("polyline")) == 2 and {"CMGJ", "required", "incident"} <= {
-        each.text for each in chart.select("text")
-    }
+    labels = [each.text for each in chart.select("text")]
+    assert len(go.api("overview")["series"][0]["trend"]) == 1, "a new judge must not look like a fall"
+    assert len(chart.select("polyline")) == 2 and {"required", "incident"} <= set(labels) and "DCMGJ" in "".join(labels)
     assert [len(go.api(f"series/s/p?per_page=3&page={page}")["trends"][0]["points"]) for page in (1, 2)] == [3, 1]
     assert [run["edited"] for run in go.api("series/s/p/case?id=c0")["runs"]] == [True, False, False, False]
 
@@ -163,9 +169,45 @@ def test_the_overview_leads_with_incidents_and_follows_the_settings(project, ser
     first, second = go.api("overview")["series"]
     assert [(card["suite"], card["state"]) for card in (first, second)] == [("s", "incident"), ("a", "new")]
     assert (first["next_run_at"][11:], second["next_run_at"]) == ("02:00:00Z", None)
-    assert first["per_label_usd"] == pytest.approx(0.002) and "The daemon isn't running" in go().text
+    assert first["per_label_usd"] == pytest.approx(0.002) and "the daemon is not running" in go().text
     project.write("monitor.yaml", "suites: [")
     assert "An edit broke the settings" in go().text and "1 open incident" in go().text
+
+
+def test_an_outage_is_not_hidden_behind_the_last_good_run(project, service, ids, visit):
+    service.extra = lambda number: (503, "down")
+    project.run(code=4)
+    go = visit()
+    [entry] = go.api("cost")["leaderboard"]["entries"]
+    assert (entry["rank"], entry["caveat"]) == (None, "a later run is incomplete")
+    assert "no figure in the last run" in go("series/s/p").text and "✕" in go().page.select_one(".spark").text
+    assert [each["estimate"]["n"] for each in go.api("runs")["headlines"].values()] == [60, 60, 60, 0]
+
+
+def test_a_day_of_logs_does_not_become_the_leaderboards_standard(project, service, visit):
+    project.suite(10)
+    project.run()
+    project.recorded(["a0"], "logs")
+    project(
+        "backfill", "s", "logs", project.write("log.jsonl", [{"id": "c0", "answer": "a0", "run_at": now().isoformat()}])
+    )
+    entries = visit().api("cost")["leaderboard"]["entries"]
+    assert [(each["configuration"], each["rank"], each["score"]["n"]) for each in entries] == [
+        ("p", 1, 10),
+        ("logs", None, 1),
+    ]
+
+
+def test_edits_of_the_settings_never_hang_readers_or_a_writer(project, ids, visit):
+    go, pool = visit(), ThreadPoolExecutor(4)
+
+    def write():
+        for number in range(12):
+            project.write("monitor.yaml", f"# {number}\n" + (project.root / "monitor.yaml").read_text())
+            add_mark(Database(project.root / ".goldwatch"), Mark("deploy", now()))
+
+    work = [pool.submit(write), *(pool.submit(lambda: [go().status for _ in range(8)]) for _ in range(3))]
+    assert [each.result(timeout=120) for each in work] == [None, *[[200] * 8] * 3]
 
 
 def test_only_like_runs_are_ranked_and_the_site_holds_no_answer(project, visit):

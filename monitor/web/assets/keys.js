@@ -3,11 +3,10 @@ document.addEventListener("keydown", (event) => {
   const field = event.target.closest("input, textarea, select");
   if (field) {
     if (event.key === "Escape") field.blur();
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey || field.matches("input[data-enter]"))) {
+    if (event.key === "Enter" && field.dataset.enter && (event.ctrlKey || event.metaKey || field.matches("input"))) {
       // Left to itself, Enter in a text box would press the form's first button: a label that nobody chose.
       event.preventDefault();
-      const button = document.getElementById(field.dataset.enter);
-      button ? button.click() : field.blur();
+      document.getElementById(field.dataset.enter).click();
     }
     return;
   }
@@ -16,5 +15,7 @@ document.addEventListener("keydown", (event) => {
   const control = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key.toLowerCase());
   if (!control) return;
   event.preventDefault();
-  control.matches("input, textarea") ? control.focus() : control.click();
+  if (!control.matches("input, textarea")) return control.click();
+  control.focus();
+  control.setSelectionRange(control.value.length, control.value.length);
 });

@@ -92,7 +92,7 @@ def _card(site: Site, found: Drift, schedules: Sequence[ScheduleState]) -> Serie
         if found.runs == 1
         else "steady",
         scorer.name,
-        trend(store, recent, scorer),
+        trend(store, [run for run in recent if run.has(scorer)], scorer),
         cost.per_label_usd,
         cost.is_estimate,
         found.runs,

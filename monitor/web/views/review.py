@@ -3,11 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from monitor.gold.rows import cell_text
 from monitor.records import Run
+from monitor.redaction import harmless
 from monitor.scoring.rubric import Rubric
 from monitor.store import labels, produced, runs
 from monitor.store.produced import Doubt
@@ -18,6 +21,8 @@ from monitor.workflows import drafting, labelling, reviewing
 from monitor.workflows.reviewing import Turn
 
 _MOST_CHOICES = 200
+# A form's own values are percent-encoded: a page masks some characters, and a browser rewrites line ends.
+Verbatim = Annotated[str, AfterValidator(unquote)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +91,9 @@ class AnswerQuery(Query):
 
 
 class AnswerForm(AnswerQuery):
-    case: str
+    case: Verbatim
     label: str
+    replaces: Verbatim | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +113,16 @@ def answer(site: Site, query: AnswerQuery) -> AnswerTask:
 
 def label_answer(site: Site, form: AnswerForm, by: str) -> None:
     run = site.runs(form.run)[-1]
-    reviewing.give(site.workspace, run, form.rubric, form.case, form.label, is_random=form.sample == "random", by=by)
+    reviewing.give(
+        site.workspace,
+        run,
+        form.rubric,
+        form.case,
+        form.label,
+        is_random=form.sample == "random",
+        by=by,
+        replaces=form.replaces,
+    )
 
 
 class Skipping(Query):
@@ -119,7 +134,7 @@ class DraftQuery(Skipping):
 
 
 class DraftForm(DraftQuery):
-    id: str
+    id: Verbatim
     decision: Literal["accept", "reject"]
     input: str = ""
     expected: str = ""
@@ -138,18 +153,26 @@ def draft(site: Site, query: DraftQuery) -> DraftTask:
 
 
 def settle_draft(site: Site, form: DraftForm, _: str) -> None:
-    # A browser sends a text box's line ends as CR LF.
-    edits = {"input": form.input.replace("\r\n", "\n"), "expected": form.expected.replace("\r\n", "\n")}
+    """A box that was left as it was shown changes nothing."""
+    shown = next((each for each in drafting.waiting(site.workspace, form.suite) if str(each.get("id")) == form.id), {})
+    boxes = {"input": form.input, "expected": form.expected}
+    edits = {
+        name: cell_text(text)
+        for name, text in boxes.items()
+        if cell_text(text) != cell_text(harmless(cell_text(shown.get(name))))
+    }
     drafting.settle(site.workspace, form.suite, form.id, edits if form.decision == "accept" else None)
 
 
 class DoubtQuery(Skipping):
     pipeline: str
+    row: str | None = None
 
 
 class DoubtForm(DoubtQuery):
     row: str
-    label: str = ""
+    replaces: Verbatim | None = None
+    label: Verbatim = ""
     typed: str = ""
 
 
@@ -159,6 +182,7 @@ class DoubtTask:
 
     doubt: Doubt | None
     choices: list[str]
+    previous: str | None
     waiting: int
     settled: int
 
@@ -166,10 +190,14 @@ class DoubtTask:
 def doubt(site: Site, query: DoubtQuery) -> DoubtTask:
     store = site.workspace.store
     with store.reading():
-        found = produced.waiting_doubt(store, query.pipeline, query.skipped)
+        if query.row:
+            found = produced.doubts(store, query.pipeline, query.row).get(query.row)
+        else:
+            found = produced.waiting_doubt(store, query.pipeline, query.skipped)
+        previous = produced.settled_before(store, query.pipeline, found.labelled_at if found else None)
         choices = produced.commonest_labels(store, found.job, _MOST_CHOICES) if found else []
-        return DoubtTask(found, choices, *produced.doubt_counts(store).get(query.pipeline, (0, 0)))
+        return DoubtTask(found, choices, previous, *produced.doubt_counts(store).get(query.pipeline, (0, 0)))
 
 
 def settle_doubt(site: Site, form: DoubtForm, by: str) -> None:
-    labelling.settle(site.workspace, form.pipeline, form.row, form.label or form.typed, by)
+    labelling.settle(site.workspace, form.pipeline, form.row, form.label or form.typed, by, form.replaces)

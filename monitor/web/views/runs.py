@@ -6,9 +6,11 @@ from itertools import compress
 from pydantic import Field
 
 from monitor.analysis.cases import CaseResult, case_results, matching, worst_first
+from monitor.analysis.figures import Estimate
 from monitor.analysis.listing import Listed, listed
 from monitor.analysis.summary import RunSummary, summarise
-from monitor.records import PRIVATE, Run
+from monitor.analysis.trends import trend
+from monitor.records import PRIVATE, Run, Scorer
 from monitor.store import results
 from monitor.store import runs as stored
 from monitor.web.queries import PagedQuery, Paging
@@ -26,8 +28,18 @@ class RunQuery(Filter):
 
 
 @dataclass(frozen=True, slots=True)
+class Headline:
+    metric: str
+    estimate: Estimate
+    scorer: Scorer = field(repr=False, metadata=PRIVATE)
+
+
+@dataclass(frozen=True, slots=True)
 class Runs:
+    """`headlines` has each run's first metric, by its id."""
+
     runs: tuple[Listed, ...]
+    headlines: dict[str, Headline]
     paging: Paging
 
 
@@ -50,7 +62,12 @@ def runs(site: Site, query: RunsQuery) -> Runs:
     with store.reading():
         found = stored.listing(store, query.suite, query.pipeline)[::-1]
         paging = Paging.of(len(found), query)
-        return Runs(listed(store, paging.cut(found)), paging)
+        alike: dict[Scorer, list[Run]] = {}
+        for each in paging.cut(found):
+            alike.setdefault(next(iter(each.metrics.values())), []).append(each)
+        points = (point for scorer, chosen in alike.items() for point in trend(store, chosen, scorer))
+        headlines = {point.run_id: Headline(point.scorer.name, point.estimate, point.scorer) for point in points}
+        return Runs(listed(store, paging.cut(found)), headlines, paging)
 
 
 def run(site: Site, query: RunQuery) -> RunDetail:
