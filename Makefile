@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(abspath $(dir $(UV))):$(PATH)
 
-.PHONY: install demo test quick lint bench lock
+.PHONY: install demo test quick lint bench bench-speed bench-statistics bench-models lock
 
 install: .venv/installed
 
@@ -40,11 +40,21 @@ quick: lint
 	$(UV) pip install --quiet --compile-bytecode --python .tools/inspect inspect-ai==0.3.298 openai
 	touch $@
 
-bench: install .tools/inspect/installed
+bench: bench-speed bench-statistics
+
+bench-speed: install .tools/inspect/installed
 	$(BIN)/python -m compileall -q monitor
 	INSPECT_PYTHON=$(CURDIR)/.tools/inspect/bin/python $(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.dashboard
+
+bench-statistics: install
+	for each in drift gate racing thresholds; do $(BIN)/python -m benchmarks.$$each || exit; done
+
+# These fetch models and read the public reference data, so `bench` leaves them out.
+bench-models: install
+	$(BIN)/python -m benchmarks.judges
+	$(BIN)/python -m benchmarks.banking77 400
 
 lock: | $(UV)
 	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \

@@ -24,7 +24,7 @@ def original(project, request):
 def tables(path):
     with duckdb.connect(path, read_only=True) as store:
         names = [name for (name,) in store.execute("SHOW TABLES").fetchall() if name != "migrations"]
-        return {name: store.execute(f"FROM {name}").to_arrow_table().to_pylist() for name in names}
+        return {name: store.sql(f"FROM {name}").to_arrow_table().to_pylist() for name in names}
 
 
 def test_every_cell_of_it_is_still_there(project, original):
