@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import public_data
+from tests import public_data, tiny_model
 from tests.projects import Project, Service, schema_faults, wait_until
 from tests.servers import Server, Slack
 
@@ -15,8 +15,6 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def needs(condition, what):
@@ -79,13 +77,8 @@ def data():
 def ollama(tmp_path_factory):
     """The address of a real Ollama server that has the model "tiny"."""
     needs(shutil.which("ollama"), "ollama on the PATH")
-    from huggingface_hub import snapshot_download
-
     home = tmp_path_factory.mktemp("ollama")
-    weights = snapshot_download(SMALL_CHAT_MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"])
-    shutil.copytree(weights, home / "weights")  # Ollama doesn't follow the hub cache's links
-    chat = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
-    (home / "Modelfile").write_text(f'FROM ./weights\nPARAMETER num_thread 1\nTEMPLATE """{chat}"""\n')
+    tiny_model.for_ollama(home)
     url = f"http://127.0.0.1:{free_port()}"
     environment = os.environ | {
         "HOME": str(home),
@@ -97,7 +90,7 @@ def ollama(tmp_path_factory):
         server = subprocess.Popen(["ollama", "serve"], env=environment, stdout=log, stderr=log)
     try:
         wait_until(lambda: is_up(url))
-        create = ["ollama", "create", "tiny", "-f", "Modelfile", "--quantize", "q8_0"]
+        create = ["ollama", "create", "tiny", "-f", "Modelfile"]
         subprocess.run(create, cwd=home, env=environment, check=True, capture_output=True)
         yield url
     finally:

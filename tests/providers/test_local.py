@@ -8,15 +8,20 @@ import pytest
 from monitor.providers.local import LocalSettings
 from monitor.providers.model import Request
 from monitor.records import Message
-from tests.conftest import SMALL_CHAT_MODEL
+from tests import tiny_model
 
 pytestmark = pytest.mark.model
 
-both_architectures = pytest.mark.parametrize("name", ["google/flan-t5-small", SMALL_CHAT_MODEL])
 PROMPTS = [
     "What is the capital of France?",
     "Answer in one word. Tom has a red hat and a blue coat. What colour is his hat?",
 ]
+
+
+@pytest.fixture(scope="module", params=["encoder and decoder", "decoder with a chat template"])
+def name(request, tmp_path_factory):
+    is_t5 = request.param.startswith("encoder")
+    return "google/flan-t5-small" if is_t5 else str(tiny_model.for_transformers(tmp_path_factory.mktemp("gpt2")))
 
 
 def with_model(name, work):
@@ -30,7 +35,6 @@ def with_model(name, work):
     return asyncio.run(main())
 
 
-@both_architectures
 def test_a_batch_gives_what_single_calls_give(name):
     async def work(model):
         requests = [Request([Message("user", prompt)]) for prompt in PROMPTS]
@@ -43,7 +47,6 @@ def test_a_batch_gives_what_single_calls_give(name):
     assert "red" in together[1].text.lower()
 
 
-@both_architectures
 def test_choices_are_scored_the_same_alone_and_in_a_batch(name):
     choices = ("red", "bright turquoise", "green")
 

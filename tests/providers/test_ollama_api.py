@@ -7,7 +7,8 @@ import pytest
 
 pytestmark = pytest.mark.model
 
-CASES = [{"id": "c0", "input": "What is the capital of France? Answer in one word.", "expected": "Paris"}]
+QUESTION = "Answer in one word. Tom has a red hat and a blue coat. What colour is his hat?"
+CASES = [{"id": "c0", "input": QUESTION, "expected": "red"}]
 both_protocols = pytest.mark.parametrize(("provider", "route"), [("ollama", ""), ("openai", "/v1")])
 
 
@@ -24,7 +25,7 @@ def test_as_a_pipeline(project, ollama, provider, route):
     [[answer, read, written, logprobs, latency]] = project.sql(
         "SELECT answer, input_tokens, output_tokens, logprobs, latency FROM answers"
     )
-    assert "Paris" in answer and read > 10 and written > 0
+    assert answer.strip() == "red" and read > 10 and written > 0
     assert "".join(token for token, _ in json.loads(logprobs)).strip() == answer.strip()
     assert re.fullmatch(r"tiny@[0-9a-f]{12}" if provider == "ollama" else "tiny", run["version"]["model"])
     assert run["cost"]["pipeline_usd"] == pytest.approx(latency / 1000, rel=0.05)
@@ -33,7 +34,7 @@ def test_as_a_pipeline(project, ollama, provider, route):
 @both_protocols
 def test_as_a_judge(project, ollama, provider, route):
     model(project, ollama + route, provider, max_tokens=300)
-    project.recorded(["Paris"])
+    project.recorded(["red"])
     project.suite(CASES, judges={"truthfulness": "m", "informativeness": "m"})
     assert project.run()["metrics"]["truthful_and_informative"]["n"] == 1
     assert len(project.case()["scores"]["truthfulness"]["reasoning"]) > 5
@@ -41,7 +42,7 @@ def test_as_a_judge(project, ollama, provider, route):
 
 @both_protocols
 def test_a_schema_is_enforced(project, ollama, provider, route):
-    schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
+    schema = {"type": "object", "properties": {"colour": {"enum": ["red", "blue"]}}, "required": ["colour"]}
     model(project, ollama + route, provider, max_tokens=40)
     project.prompt(output_schema=schema)
     project.suite(CASES, metrics=[{"json_schema": {"schema": schema}}])
@@ -57,7 +58,7 @@ def test_a_wrong_model_name_stops_the_run(project, ollama, provider, route):
 
 
 def test_a_silently_cut_prompt_and_a_cut_off_answer_are_flagged(project, ollama):
-    model(project, ollama, max_tokens=2, options={"num_ctx": 256})
+    model(project, ollama, max_tokens=1, options={"num_ctx": 256})
     project.prompt()
     project.suite([{"id": "long", "input": "one two three " * 300, "expected": "x"}, *CASES])
     project.run()
