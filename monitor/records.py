@@ -232,7 +232,7 @@ class GpuUse:
     """`joules` is all that the devices drew, and so an overstatement if they were `shared` with other work."""
 
     devices: Sequence[str]
-    peak_memory_bytes: int
+    peak_memory_bytes: int | None
     joules: float | None
     mean_utilisation: float | None
     shared: bool

@@ -56,5 +56,10 @@ def total(amounts: Iterable[float | None]) -> float | None:
     return math.fsum(known) if len(known) == len(parts) else None
 
 
+def highest(counts: Iterable[int | None]) -> int | None:
+    """Of those that are known."""
+    return max((count for count in counts if count is not None), default=None)
+
+
 def now() -> datetime:
     return datetime.now(UTC)

@@ -66,7 +66,7 @@ def costs(store: Database, chosen: Sequence[Run]) -> list[RunCost]:
                 per_1000_prompts_usd=ratio(tally.pipeline_usd, prompts / 1000),
                 seconds_per_label=ratio(tally.seconds, labels),
                 joules_per_label=ratio(None if each is None else each * prompts, labels),
-                peak_gpu_gb=gpu.peak_memory_bytes / 1e9 if gpu else None,
+                peak_gpu_gb=ratio(gpu.peak_memory_bytes, 1e9) if gpu else None,
                 is_estimate=is_estimate(run),
             )
         )

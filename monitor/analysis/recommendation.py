@@ -15,6 +15,7 @@ from monitor.analysis.requirements import Terms
 from monitor.errors import InputError
 from monitor.records import PRIVATE, Scorer
 from monitor.store.database import in_one_read
+from monitor.values import total
 from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets
 
@@ -79,10 +80,8 @@ def recommend(workspace: Workspace, name: str, wishes: Wishes) -> Recommendation
     current = wishes.current or candidates.current_of(workspace, suite)
     volume = wishes.volume or suite.settings.monthly_volume
     roster = current_roster(workspace.store, suite.settings.gold_set)
-    reference, firsts = (
-        candidates.reference_of(workspace, suite, current),
-        cascades.first_stages(workspace.store, list(found.values()), roster),
-    )
+    reference = candidates.reference_of(workspace, suite, current)
+    firsts = cascades.first_stages(workspace.store, list(found.values()), roster)
     # Each bound is tightened by the number tried, so that luck among many can't pass one that truly fails.
     tried = max([len(found), *(run.options.get("grid", 0) for run in found.values())]) + min(
         len(firsts), len(found) - 1
@@ -98,7 +97,9 @@ def recommend(workspace: Workspace, name: str, wishes: Wishes) -> Recommendation
         assessed += filter(
             None, (cascades.cascade(workspace.store, cheap, dear, roster, reference, terms) for cheap in cheaper)
         )
-    listed = sorted((_limited(each, wishes, volume or ASSUMED_VOLUME) for each in assessed), key=_by_cost)
+    listed = sorted(
+        (_limited(each, _gpu_gb(each, assessed), wishes, volume or ASSUMED_VOLUME) for each in assessed), key=_by_cost
+    )
     choice = next((each for each in listed if each.reason is None), None)
     present = next((each for each in listed if each.pipeline == current), None)
     scorers = {metric: scorer for run in found.values() for metric, scorer in run.metrics.items()}
@@ -126,9 +127,14 @@ def _by_cost(candidate: Candidate) -> tuple[float, bool]:
     return math.inf if candidate.per_label_usd is None else candidate.per_label_usd, bool(candidate.changes)
 
 
-def _limited(candidate: Candidate, wishes: Wishes, volume: int) -> Candidate:
-    """What wasn't measured can't be shown to be within a limit. A pipeline on no GPU of ours needs none of its memory."""
-    memory = candidate.cost.peak_gpu_gb if candidate.run.metering else 0.0
+def _gpu_gb(candidate: Candidate, assessed: Sequence[Candidate]) -> float | None:
+    """A pipeline on no GPU of ours needs none of its memory, and a cascade that of both its stages."""
+    stages = [stage["pipeline"] for stage in candidate.stages] or [candidate.pipeline]
+    return total(each.cost.peak_gpu_gb if each.run.metering else 0.0 for each in assessed if each.pipeline in stages)
+
+
+def _limited(candidate: Candidate, memory: float | None, wishes: Wishes, volume: int) -> Candidate:
+    """What wasn't measured can't be shown to be within a limit."""
     limits = (
         ("Its monthly cost", (candidate.per_label_usd or 0) * volume, wishes.budget, "dollars"),
         ("Its p95 latency", candidate.latency_p95, wishes.max_latency, "s"),

@@ -11,7 +11,7 @@ from itertools import pairwise
 from monitor.gpu import nvml
 from monitor.gpu.nvml import Reading
 from monitor.records import GpuUse
-from monitor.values import total
+from monitor.values import highest, total
 
 _INTERVAL = 0.2
 _SERVERS = ("ollama", "vllm", "llama-server", "sglang", "text-generation")
@@ -78,15 +78,16 @@ def use(readings: Iterable[Reading], ours: dict[int, bool]) -> GpuUse | None:
     if not used:
         return None
 
-    def memory(reading: Reading) -> int:
+    def memory(reading: Reading) -> int | None:
         sizes = [size for pid, size in reading.processes.items() if pid in own]
-        return sum(size for size in sizes if size) if None not in sizes else reading.memory_bytes or 0
+        return sum(size for size in sizes if size) if None not in sizes else reading.memory_bytes
 
+    peaks = [highest(memory(reading) for reading in series if own & reading.processes.keys()) for series in used]
     busy = [reading.utilisation for series in used for reading in series if reading.utilisation is not None]
     others = {pid for series in used for reading in series for pid in reading.processes} - own
     return GpuUse(
         devices=tuple(series[0].name for series in used),
-        peak_memory_bytes=sum(max(map(memory, series)) for series in used),
+        peak_memory_bytes=None if None in peaks else sum(peak or 0 for peak in peaks),
         joules=total(map(_joules, used)),
         mean_utilisation=sum(busy) / len(busy) if busy else None,
         shared=bool(others) or len(own - ours.keys()) > 1,

@@ -129,7 +129,8 @@ def metering(measured: Metering | None) -> str:
         return ""
     text = f"answering took {wording.duration(measured.seconds)}, after {wording.duration(measured.load_seconds)} of loading"
     if gpu := measured.gpu:
-        text += f"; {', '.join(gpu.devices)}, peak {gpu.peak_memory_bytes / 1e9:.1f} GB"
+        text += f"; {', '.join(gpu.devices)}"
+        text += "" if gpu.peak_memory_bytes is None else f", peak {gpu.peak_memory_bytes / 1e9:.1f} GB"
         text += "" if gpu.joules is None else f", {gpu.joules / measured.answers:.3g} J an answer"
     return text
 

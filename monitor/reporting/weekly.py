@@ -74,14 +74,9 @@ def decisions(week: Week) -> Iterator[Card]:
             "No incidents", "good", f"No drop was found in {wording.count(watched, 'series', 'series')} this week."
         )
     for found in week.recommendations:
-        saves = found.saving and found.saving.usd > 0
-        label = (
-            f"Save {wording.money(found.saving.usd)} a month"
-            if saves and found.saving
-            else "Cost"
-            if found.choice
-            else "No recommendation"
-        )
+        label = "Cost" if found.choice else "No recommendation"
+        if found.saving and found.saving.usd > 0:
+            label = f"Save {wording.money(found.saving.usd)} a month"
         yield Card(label, "good" if found.choice else "unsure", advice.decision(found))
 
 
@@ -159,11 +154,13 @@ def _costs(week: Week) -> Iterator[Block]:
         yield from (Text(line, is_aside=True) for line in advice.turned_down(found))
     yield from (Text(f"No advice for {suite}: {why}", is_aside=True) for suite, why in week.without_advice.items())
     yield Heading("GPU use")
-    metered = [(s, s.this_week) for s in active if s.this_week.peak_gpu_gb is not None]
+    metered = [
+        (s, s.this_week) for s in active if (s.this_week.peak_gpu_gb, s.this_week.joules_per_label) != (None, None)
+    ]
     rows = [
         [
             f"{s.suite}/{s.pipeline}",
-            f"{cost.peak_gpu_gb:.1f} GB",
+            wording.UNKNOWN if cost.peak_gpu_gb is None else f"{cost.peak_gpu_gb:.1f} GB",
             wording.UNKNOWN if cost.joules_per_label is None else f"{cost.joules_per_label:.3g} J",
         ]
         for s, cost in metered

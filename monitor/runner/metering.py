@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from monitor.pipelines.pipeline import Pipeline
 from monitor.records import GpuUse, Metering
-from monitor.values import total
+from monitor.values import highest, total
 
 
 class Stopwatch:
@@ -39,5 +39,5 @@ class Stopwatch:
 def _added(old: GpuUse | None, new: GpuUse | None) -> GpuUse | None:
     if old is None or new is None:
         return None
-    peak = max(old.peak_memory_bytes, new.peak_memory_bytes)
+    peak = highest([old.peak_memory_bytes, new.peak_memory_bytes])
     return replace(new, peak_memory_bytes=peak, joules=total([old.joules, new.joules]), shared=old.shared or new.shared)

@@ -51,6 +51,20 @@ def test_other_work_on_the_device_is_flagged_and_another_device_is_not_counted(t
     assert use(trace, {613: False}) is None
 
 
+def test_memory_that_the_driver_does_not_report_is_unknown_and_within_no_limit(project, serve, trace, monkeypatch):
+    blind = replace(trace[0], memory_bytes=None, processes={os.getpid() + 10**7: None})
+    monkeypatch.setattr(nvml, "has_driver", lambda: True)
+    monkeypatch.setattr(nvml, "read", lambda: [blind])
+    project.model(serve(lambda call: openai_reply("a0")), price={"per_hour": 1})
+    project.prompt()
+    project.suite(5, require={"answered": {"min": 0.1}})
+    assert "peak" not in project("run", "s", "p").out
+    assert project.json("show", "s/p")["metering"]["gpu"]["peak_memory_bytes"] is None
+    assert project.json("recommend", "s")["choice"] == "p"
+    assert project.json("recommend", "s", "--max-gpu-gb", 80, code=1)["candidates"][0]["reason"] == "over a limit"
+    assert "| s/p | unknown | 0 J |" in (project.root / project.json("report")["files"]["md"]).read_text()
+
+
 @pytest.fixture
 def gpu(trace, monkeypatch):
     """A driver that reads the trace's start, then its busiest moment, and then its end for ever."""

@@ -1,11 +1,14 @@
 """Confidences, thresholds, and the pipelines that use them."""
 
 import csv
+import json
 import math
+from dataclasses import asdict
 
 import pytest
 import yaml
 
+from monitor.records import GpuUse, Metering
 from tests.projects import number_of, value
 from tests.servers import in_turn, openai_reply
 
@@ -77,6 +80,17 @@ def test_recommend_builds_a_cascade_that_then_runs_as_promised(project):
     run = project.run()
     assert (value(run), run["cost"]["per_label_usd"]) == (1, pytest.approx(0.004))
     assert found["candidates"][1]["per_label_usd"] == pytest.approx(0.004, abs=0.0007)
+
+
+def test_a_cascade_needs_its_first_stages_gpu_memory_too(project):
+    project.suite(400, require={"exact_match": {"min": 0.9}})
+    unsure_when_wrong(project, 400, "cheap")
+    project.recorded([{"id": f"c{i}", "answer": f"a{i}", "cost": 0.01} for i in range(400)], name="dear")
+    project("run", "s", "cheap"), project("run", "s", "dear")
+    metering = asdict(Metering(400, 1, 0, GpuUse(["GPU"], 20 * 10**9, None, None, False)))
+    project.change(f"UPDATE runs SET metering = '{json.dumps(metering)}' WHERE pipeline = 'cheap'")
+    choices = [project.json("recommend", "s", "--max-gpu-gb", limit)["choice"] for limit in (16, 24)]
+    assert choices == ["dear", "cheap → dear under 0.9"]
 
 
 def test_what_the_last_stage_is_unsure_of_goes_to_review(project):
