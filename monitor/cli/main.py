@@ -77,6 +77,15 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sql": data.sql,
     "export": data.export,
 }
+_GO_ON_WHEN_REPEATED = (
+    saving.sweep,
+    judging.label,
+    judging.calibrate,
+    watching.backfill,
+    watching.rescore,
+    gold.generate,
+    gold.perturb,
+)
 _GROUPS = {
     "baseline": "Pin, accept or export a series' known good state.",
     "schedule": "List the schedules, or run one now.",
@@ -106,6 +115,13 @@ def _goldwatch(
     """A regression monitor for LLM pipelines. Commands work on the monitor.yaml at or above the current folder."""
 
 
+def _interrupted(command: Callable[..., None], arguments: dict[str, Any]) -> str:
+    if command not in _GO_ON_WHEN_REPEATED:
+        return "Interrupted."
+    without = ", without --again" if arguments.get("again") else ""
+    return f"Interrupted. What was done is stored. To go on, run the same command again{without}."
+
+
 def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     """Exit code 1 means that the pipeline got worse, so nothing else may end with it: not even a bug."""
 
@@ -118,7 +134,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         except GoldwatchError as error:
             message, code = str(error), error.exit_code
         except (KeyboardInterrupt, typer.Abort):
-            message, code = "Interrupted.", 4
+            message, code = _interrupted(command, arguments), 4
         except OSError as error:
             message, code = f"{error}. Check the path, its permissions and the free space.", 4
         except Exception:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.projects import number_of, right, value, wait_until
+from tests.projects import number_of, numbered, right, value, wait_until
 from tests.servers import fair_judge
 
 
@@ -57,6 +57,22 @@ def test_ctrl_c_says_how_to_resume(project, serve):
     assert process.returncode == 4
     service.handler = right
     assert (project.run("--resume")["cases"], len(service.calls)) == (20, 22)
+
+
+@pytest.mark.parametrize("command", [("sweep", "w", "--full"), ("label", "p", "rows.csv")], ids=lambda words: words[0])
+def test_ctrl_c_says_that_other_work_goes_on_when_repeated_and_it_does(project, serve, command):
+    service = serve(stalling(right, 10))
+    project.http(service, concurrency=2)
+    project.suite(30)
+    project.write("rows.csv", numbered(30))
+    project.set("sweeps", "w", {"suite": "s", "pipeline": "p", "grid": {"retries": [0]}})
+    process = project.spawn(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_until(lambda: len(service.calls) == 12)
+    process.send_signal(signal.SIGINT)
+    assert ("run the same command again" in process.communicate()[1], process.returncode) == (True, 4)
+    service.handler = right
+    project(*command)
+    assert len(service.calls) == 32
 
 
 def test_answers_are_never_reused_between_runs(project, serve):
