@@ -42,13 +42,17 @@ def timed(project, *, judged):
         try:
             server.stdout.readline()
             go = Visitor(f"http://127.0.0.1:{port}/")
+            first = seconds(go, "")
             go.submit(go("name"), name="benchmark")
             found = {
                 name: statistics.median(seconds(go, path) for _ in range(5))
                 for name, path in pages(go, judged=judged).items()
             }
             measured(project.root, *GOLDWATCH, "run", "s", "p")
-            return found | {"overview, the moment a run has ended": seconds(go, "")}
+            return found | {
+                "overview, the moment a run has ended": seconds(go, ""),
+                "overview, the moment `serve` has started": first,
+            }
         finally:
             server.terminate()
 

@@ -60,9 +60,16 @@ def million():
             listing, *others = medians(
                 5, *(partial(measured, folder, *GOLDWATCH, *each, codes=(0, 1)) for each in commands)
             )
+            [cold] = medians(3, partial(_without_the_cache, project))
             shape = f"{scores_in(project) / 1e6:.1f} million scores in {runs:,} runs of {count:,} cases"
         for command, found in zip(commands[1:], others, strict=True):
             ratio_row(f"`{command[0]}` against `runs`, {shape}", found.seconds, listing.seconds, 5)
+        ratio_row("That `drift` with no cache, as after an upgrade", cold.seconds, listing.seconds, 5)
+
+
+def _without_the_cache(project):
+    shutil.rmtree(project.root / ".goldwatch" / "cache")
+    return measured(project.root, *GOLDWATCH, "drift", "s", "p", codes=(0, 1))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from monitor.analysis import incidents
 from monitor.analysis.incidents import Drift
 from monitor.gold import sidecars
 from monitor.store import baselines, operations
+from monitor.store.database import Database, in_one_read
 from monitor.workspace.config import Workspace
 
 
@@ -25,7 +26,7 @@ class Watchlist:
         """
         with self._lock:
             known, faults = {}, {}
-            for name, revision in sorted(operations.revision(workspace.store).items()):
+            for name, revision in _revisions(workspace.store).items():
                 suite, pipeline = name.split("/")
                 if suite in workspace.names("suites") and pipeline in workspace.names("pipelines"):
                     try:
@@ -39,8 +40,15 @@ class Watchlist:
 
     def _refreshed(self, workspace: Workspace, suite: str, pipeline: str, revision: Any) -> tuple[Any, Drift]:
         settings = workspace.suite(suite).settings
-        gold, marks = settings.gold_set.path, baselines.marks(workspace.store, suite, pipeline)
+        gold = settings.gold_set.path
         files = [gold, *(sidecars.path_of(gold, kind) for kind in get_args(sidecars.Kind))]
-        state = revision, settings, [path.exists() and path.stat().st_mtime_ns for path in files], len(marks)
+        state = revision, settings, [path.exists() and path.stat().st_mtime_ns for path in files]
         earlier = self._known.get(f"{suite}/{pipeline}")
         return earlier if earlier and earlier[0] == state else (state, incidents.drift(workspace, suite, pipeline))
+
+
+@in_one_read
+def _revisions(store: Database) -> dict[str, Any]:
+    """Each series' runs, baselines and marks. Opening the store takes longer than asking all of this."""
+    found = sorted(operations.revision(store).items())
+    return {name: (revision, len(baselines.marks(store, *name.split("/")))) for name, revision in found}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.stats.intervals import Floats, Ints
+from monitor.stats.noise import is_ragged
 
 Rule = Literal["recent", "baseline", "floor"]
 Ending = Literal["recovered", "accepted", "cases_corrected", "scorer_changed"]
@@ -54,7 +55,7 @@ class History:
         rest = (
             sensitivity,
             self.values.shape[1],
-            bool(np.isnan(self.values).any()),  # levels are then worked out in another way
+            is_ragged(self.values),  # levels are then worked out in another way
             sorted((row, pinned) for row, pinned in self.baselines.items() if row < rows),
             sorted(row for row in self.accepted if row < rows),
             list(edits),

@@ -39,11 +39,17 @@ class Levels:
     counts: Floats
 
 
+def is_ragged(values: Floats) -> bool:
+    """Whether some run has a score for only a part of the cases."""
+    scored = ~np.isnan(values)
+    return bool((scored.any(axis=1) != scored.all(axis=1)).any())
+
+
 def run_levels(values: Floats, earlier: Levels | None = None) -> Levels:
-    """`earlier` is the result for the first rows, if a score was missing among them already."""
+    """`earlier` is the result for the first rows, if they were ragged already."""
     scored = ~np.isnan(values)
     offsets, counts = np.array([earlier.offsets, earlier.counts]) if earlier else np.zeros((2, values.shape[1]))
-    if scored.all():
+    if not is_ragged(values):
         return Levels(values.mean(axis=1).tolist(), offsets, counts)
     levels = list(earlier.of_runs) if earlier else []
     level = next((known for known in reversed(levels) if not math.isnan(known)), math.nan)

@@ -28,6 +28,7 @@ def test_a_walk_that_goes_on_from_a_bookmark_is_the_whole_walk(seed):
     chances = mixed(rng, 100)
     values = np.vstack([draw(rng, broken(chances, drop), 15) for drop in (0, 0.2, 0, 0.3, 0.3, 0.5)])
     values[40:][rng.random((50, 100)) < 0.02 * (seed % 2)] = np.nan
+    values[33] = np.nan if seed >= 4 else values[33]
     removed = broken(chances, 0.3) < chances
     values[55:, removed] = np.nan
     events = {"baselines": {9: [8, 9]}, "accepted": {80}, "edits": {55: ~removed}}
@@ -40,6 +41,15 @@ def test_a_walk_that_goes_on_from_a_bookmark_is_the_whole_walk(seed):
         assert going_on.episodes == whole.walk()
         assert going_on.smallest_visible_drop() == whole.smallest_visible_drop()
     assert resumed >= 88 and {"recovered", "cases_corrected", "accepted"} <= {each.ending for each in whole.episodes}
+
+
+def test_a_run_without_any_score_does_not_start_the_walk_again():
+    """A manual run has no anchors, and an outage no quality."""
+    values, bookmark = np.vstack([np.ones((9, 20)), np.full((1, 20), np.nan)]), None
+    for rows in (9, 10):
+        watcher = Watcher(History(values[:rows], np.arange(20), np.full(rows, 1e-3)), Sensitivity())
+        bookmark = watcher.walk_on(bookmark)
+    assert watcher.went_on and watcher.levels == pytest.approx([1] * 9 + [np.nan], nan_ok=True)
 
 
 def test_drift_is_the_same_with_and_without_the_cache_whatever_happens(project, service):
