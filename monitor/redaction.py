@@ -58,9 +58,8 @@ def remember_in(name: str, value: str) -> None:
             remember(step)
     for user, password in _URL_PASSWORD.findall(value):
         remember(password)
-        remember(
-            base64.b64encode(unquote(f"{user}:{password}").encode(errors="replace")).decode()
-        )  # as Basic auth sends it
+        pair = unquote(f"{user}:{password}").encode(errors="replace")
+        remember(base64.b64encode(pair).decode())  # as Basic auth sends it
     for parameter, content in _URL_PARAMETER.findall(value):
         if names_a_secret(parameter):
             remember(content)

@@ -15,7 +15,7 @@ from monitor.analysis.notebook import current_roster
 from monitor.analysis.references import series_of
 from monitor.analysis.tracks import ANCHORS, JUDGED, Series, Track, is_quality
 from monitor.errors import InputError
-from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Run, Scorer
+from monitor.records import ANSWERED, COST_PER_LABEL, LATENCY_P50, PRIVATE, Scorer
 from monitor.stats.episodes import Ending, Episode, Rule
 from monitor.stats.own_history import drop_p, holm
 from monitor.store import runs
@@ -163,23 +163,14 @@ def _spells(series: Series, tracks: Sequence[Track]) -> list[_Spell]:
                 tracks, track, episode
             ):
                 continue
-            closed, ending = (
-                None if episode.closed is None else places[min(episode.closed, len(places) - 1)],
-                episode.ending,
-            )
-            if (
-                closed is None
-                and places[-1] < len(series.runs) - 1
-                and not _is_still_measured(track.scorer, series.runs[-1])
-            ):
+            closed = None if episode.closed is None else places[min(episode.closed, len(places) - 1)]
+            ending = episode.ending
+            # A new way of scoring doesn't end a fall that the old way showed. It takes `rescore`, or an acceptance.
+            is_measured = track.scorer.name in series.runs[-1].metrics
+            if closed is None and places[-1] < len(series.runs) - 1 and not is_measured:
                 closed, ending = places[-1] + 1, "scorer_changed"
             spells.append(_Spell(track, episode, places[episode.opened], closed, ending))
     return spells
-
-
-def _is_still_measured(scorer: Scorer, last: Run) -> bool:
-    """A new way of scoring doesn't end a fall that the old way showed. It takes `rescore`, or an acceptance."""
-    return scorer.name in last.metrics
 
 
 def _is_rejudged(tracks: Sequence[Track], track: Track, episode: Episode) -> bool:

@@ -77,11 +77,9 @@ def leaderboard(
         or ("it ran on other cases" if keys[run.gold_set] != keys[newest.gold_set] else None)
         for run in chosen
     ]
-    panel, spent, sign = (
-        Panel.load(store, chosen, scorer, roster.keys),
-        costs(store, chosen),
-        -1 if scorer.higher_is_better else 1,
-    )
+    panel = Panel.load(store, chosen, scorer, roster.keys)
+    spent = costs(store, chosen)
+    sign = -1 if scorer.higher_is_better else 1
     entries: list[Entry] = []
     for tag in masks if by is None else by:
         part = panel.only(masks[tag])

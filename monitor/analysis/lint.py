@@ -66,10 +66,8 @@ def _leaks(workspace: Workspace, suite: str, cases: Sequence[Case]) -> Iterator[
             continue
         if isinstance(settings, PromptSettings):
             seeds = read_gold_set(settings.few_shot.examples).cases if settings.few_shot else []
-            shown, prompt = (
-                [same_question(seed.input) for seed in seeds],
-                same_question(f"{settings.system or ''} {settings.prompt}"),
-            )
+            shown = [same_question(seed.input) for seed in seeds]
+            prompt = same_question(f"{settings.system or ''} {settings.prompt}")
             for case in cases:
                 text = same_question(case.input)
                 if near_twin(text, shown) is not None or (text.count(" ") >= 3 and text in prompt):

@@ -146,10 +146,8 @@ def _level(candidate: Panel, mask: Mask, units: Ints, rule: Literal["min", "max"
     if value is None:
         return replace(check, advice=_why_unknown(candidate.scorer), unfounded=True)
     lowest, highest, slack = _extremes(candidate, mask)
-    low, high = (
-        bounds(lowest.merged(), units, terms.tail)[0] - slack[0],
-        bounds(highest.merged(), units, terms.tail)[1] + slack[1],
-    )
+    low = bounds(lowest.merged(), units, terms.tail)[0] - slack[0]
+    high = bounds(highest.merged(), units, terms.tail)[1] + slack[1]
     check = _decided(check, (low, high), at_least=rule == "min")
     if check.verdict != "inconclusive":
         return check

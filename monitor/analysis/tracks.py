@@ -74,10 +74,8 @@ class Series:
         self._units = units_of(self.roster.groups)
         self.notebook = Notebook(store, series, self.roster)
         days = np.array([run.started_at.timestamp() / 86400 for run in series])
-        spend, shares = (
-            alarm_budget.per_run(days, settings.drift.false_alarms_per_year),
-            [_shares(run.scorers) for run in series],
-        )
+        spend = alarm_budget.per_run(days, settings.drift.false_alarms_per_year)
+        shares = [_shares(run.scorers) for run in series]
         self._spend = spend[:, None] * shares
 
     def tracks(self) -> list[Track]:

@@ -175,6 +175,6 @@ def _spend(store: Database, made: Sequence[Run]) -> tuple[Spend, ...]:
             for run in made
             if run.purpose == purpose
         ]
-        sums = (sum(cost or 0 for cost in column) for column in zip(*pairs, strict=True))
-        spend.append(Spend(purpose, len(pairs), next(sums), next(sums), sum(None in pair for pair in pairs)))
+        answering, judging = (sum(cost or 0 for cost in column) for column in zip(*pairs, strict=True))
+        spend.append(Spend(purpose, len(pairs), answering, judging, sum(None in pair for pair in pairs)))
     return tuple(spend)

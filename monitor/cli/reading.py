@@ -93,8 +93,8 @@ def compare(
     from monitor.workflows.preference import prefer
     from monitor.workspace.config import Workspace
 
-    sides = (resolve_all(store, run_id)[0] for run_id in (found.before, found.after))
-    preferred = console.wait_for(prefer(Workspace.load(), next(sides), next(sides), judge, max_cost))
+    [old], [new] = (resolve_all(store, run_id) for run_id in (found.before, found.after))
+    preferred = console.wait_for(prefer(Workspace.load(), old, new, judge, max_cost))
 
     def write(page: Page, _: object) -> None:
         terminal.comparison(page, found)

@@ -103,9 +103,8 @@ def _by_bot(alert: Alert, target: Slack, thread: str | None) -> str | None:
         try:
             client.files_upload_v2(file=alert.file, channel=posted["channel"], thread_ts=posted["ts"])
         except (SlackClientError, OSError) as error:
-            log(
-                "upload_failed", "warning", error=excerpt(str(error))
-            )  # the summary arrived, and must not be sent twice
+            # The summary arrived, and must not be sent twice.
+            log("upload_failed", "warning", error=excerpt(str(error)))
     return None if thread else str(posted["ts"])
 
 

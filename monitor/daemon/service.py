@@ -25,9 +25,8 @@ from monitor.web.site import Site
 from monitor.workspace.config import Workspace
 
 _TICK = 0.5
-_FULL_ROUND = (
-    30  # seconds between rounds when nothing has changed: reminders and the ends of mutes depend on time alone
-)
+# Seconds between rounds when nothing has changed: reminders and the ends of mutes depend on time alone.
+_FULL_ROUND = 30
 _STUCK = 900  # seconds after which a round that hasn't ended, or an alert that hasn't gone, makes the daemon unhealthy
 
 

@@ -28,10 +28,8 @@ def decision(found: Recommendation) -> str:
     )
     if found.saving is None or present is None:
         return text
-    saving, volume = (
-        found.saving,
-        f"{found.monthly_volume:,} labels a month" + " (assumed; set monthly_volume)" * found.volume_assumed,
-    )
+    saving = found.saving
+    volume = f"{found.monthly_volume:,} labels a month" + " (assumed; set monthly_volume)" * found.volume_assumed
     if saving.usd <= 0:
         return (
             f"{text} At {volume} that is {wording.money(-saving.usd)} more than {present.pipeline} ({present.reason})."

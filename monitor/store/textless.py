@@ -17,9 +17,8 @@ def without_text(entry: Entry) -> Entry:
     table, row = entry
     kept = {name: cell for name, cell in row.items() if name not in _TEXT.get(table, ())}
     if table == "answers" and row.get("error"):
-        kept["error"] = (
-            status[0] if (status := re.match(r"HTTP \d+", row["error"])) else "no answer"
-        )  # a reply can quote the case
+        status = re.match(r"HTTP \d+", row["error"])  # the rest can quote the case
+        kept["error"] = status[0] if status else "no answer"
     elif table == "answers":
         kept["flags"] = [*row["flags"], PRUNED]
     elif row.get("parts"):

@@ -73,8 +73,10 @@ def _same(given: str, wanted: str) -> bool:
 
 def _host_name(host: str) -> str:
     """Without its port, and empty if it is malformed."""
+    if ip_address(host):
+        return host
     try:
-        return host if ip_address(host) else "" if "@" in host else (urlsplit(f"//{host}").hostname or "").rstrip(".")
+        return "" if "@" in host else (urlsplit(f"//{host}").hostname or "").rstrip(".")
     except ValueError:
         return ""
 

@@ -193,11 +193,9 @@ def _result(
     found: Sequence[Check],
     warnings: list[str],
 ) -> GateResult:
-    summary, verdict, instead = (
-        summarise(workspace.store, run),
-        requirements.overall(found),
-        terms.settings.gate.inconclusive,
-    )
+    summary = summarise(workspace.store, run)
+    verdict = requirements.overall(found)
+    instead = terms.settings.gate.inconclusive
     may_pass = run.status == "complete" and not any(check.unfounded for check in found)
     if verdict == "inconclusive" and instead != verdict and (may_pass or instead == "fail"):
         verdict = instead

@@ -33,10 +33,8 @@ async def perturb(workspace: Workspace, suite: str, kinds: Sequence[str], model:
         raise InputError(f"--kind is one of {', '.join(KINDS)}, and paraphrase needs --model.")
     source = workspace.suite(suite).settings.gold_set
     cases = read_gold_set(source).cases
-    path, known = (
-        sidecars.extend(source.path, "variants", []),
-        {row.cells["id"] for row in sidecars.read(source.path, "variants")},
-    )
+    path = sidecars.extend(source.path, "variants", [])
+    known = {row.cells["id"] for row in sidecars.read(source.path, "variants")}
     made: list[dict[str, Any]] = []
     async with Clients(workspace) as clients:
 

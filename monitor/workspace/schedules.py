@@ -80,13 +80,9 @@ class Schedule(Settings):
 
     @property
     def task(self) -> str:
-        return (
-            f"run {self.run.suite}/{self.run.pipeline}"
-            if self.run
-            else f"sweep {self.sweep}"
-            if self.sweep
-            else "report"
-        )
+        if self.run:
+            return f"run {self.run.suite}/{self.run.pipeline}"
+        return f"sweep {self.sweep}" if self.sweep else "report"
 
     def after(self, moment: datetime) -> datetime:
         """The first time that is later than `moment`, in UTC."""

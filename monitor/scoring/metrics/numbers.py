@@ -99,10 +99,8 @@ class WithinTolerance(NumberMetric):
     relative: float = Field(default=0, ge=0)  # a share of the expected number
 
     def measure(self, case: Case, reading: Reading) -> Measurement:
-        given, wanted = (
-            number_in(reading.text or "", self.decimal),
-            (number_in(text, self.decimal) or 0 for text in case.alternatives),
-        )
+        given = number_in(reading.text or "", self.decimal)
+        wanted = (number_in(text, self.decimal) or 0 for text in case.alternatives)
         near = given is not None and any(
             abs(given - each) <= max(self.absolute, self.relative * abs(each)) * (1 + 1e-9) for each in wanted
         )

@@ -31,10 +31,8 @@ class RankingMetric(Metric):
         return None if _relevant(case) else '"relevant" is empty. List the sources that should be retrieved'
 
     def measure(self, case: Case, reading: Reading) -> Measurement:
-        wanted, names = (
-            _relevant(case),
-            [passage.source or passage.text for passage in reading.answer.contexts[: self.k]],
-        )
+        wanted = _relevant(case)
+        names = [passage.source or passage.text for passage in reading.answer.contexts[: self.k]]
         return Measurement(self.of(sorted(names.index(name) + 1 for name in wanted.intersection(names)), len(wanted)))
 
 

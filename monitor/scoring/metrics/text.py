@@ -119,10 +119,6 @@ def _holds(assertion: Mapping[str, Any], text: str) -> bool:
             return bool(json.loads(text) == value or kind == "is-json")
         except (ValueError, RecursionError):
             return False
-    return (
-        bool(matches(values[0], text, False))
-        if kind == "regex"
-        else text.startswith(values[0])
-        if kind == "starts-with"
-        else text == values[0]
-    )
+    if kind == "regex":
+        return bool(matches(values[0], text, False))
+    return text.startswith(values[0]) if kind == "starts-with" else text == values[0]

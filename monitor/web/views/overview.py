@@ -9,11 +9,13 @@ from monitor.analysis.costs import costs
 from monitor.analysis.incidents import Drift, Incident
 from monitor.analysis.status import ScheduleState, status
 from monitor.analysis.trends import Point, trend
-from monitor.records import PRIVATE, Scorer
+from monitor.records import PRIVATE, Run, Scorer
 from monitor.store import runs
 from monitor.store.operations import Mute
 from monitor.web.queries import PagedQuery, Paging
 from monitor.web.site import Site
+
+State = Literal["incident", "incomplete", "new", "steady"]
 
 _MOST_POINTS = 30
 _MOST_SCORES = 50_000  # for each series' trend
@@ -25,7 +27,7 @@ class SeriesCard:
 
     suite: str
     pipeline: str
-    state: Literal["incident", "incomplete", "new", "steady"]
+    state: State
     metric: str
     trend: tuple[Point, ...]
     per_label_usd: float | None
@@ -74,6 +76,14 @@ def overview(site: Site, query: PagedQuery) -> Overview:
     )
 
 
+def _state(found: Drift, last: Run) -> State:
+    if found.open:
+        return "incident"
+    if last.status != "complete":
+        return "incomplete"
+    return "new" if found.runs == 1 else "steady"
+
+
 def _card(site: Site, found: Drift, schedules: Sequence[ScheduleState]) -> SeriesCard:
     store = site.workspace.store
     recent = runs.series(store, found.suite, found.pipeline, last=_MOST_POINTS)
@@ -84,13 +94,7 @@ def _card(site: Site, found: Drift, schedules: Sequence[ScheduleState]) -> Serie
     return SeriesCard(
         found.suite,
         found.pipeline,
-        "incident"
-        if found.open
-        else "incomplete"
-        if last.status != "complete"
-        else "new"
-        if found.runs == 1
-        else "steady",
+        _state(found, last),
         scorer.name,
         trend(store, [run for run in recent if run.has(scorer)], scorer),
         cost.per_label_usd,
