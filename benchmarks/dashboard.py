@@ -37,10 +37,11 @@ def pages(go, *, judged):
 
 
 def timed(project, *, judged):
-    port = free_port()
+    port, started = free_port(), time.perf_counter()
     with project.spawn("serve", "--port", port) as server:
         try:
             server.stdout.readline()
+            ready = time.perf_counter() - started
             go = Visitor(f"http://127.0.0.1:{port}/")
             first = seconds(go, "")
             go.submit(go("name"), name="benchmark")
@@ -51,7 +52,8 @@ def timed(project, *, judged):
             measured(project.root, *GOLDWATCH, "run", "s", "p")
             return found | {
                 "overview, the moment a run has ended": seconds(go, ""),
-                "overview, the moment `serve` has started": first,
+                "overview, the first after starting": first,
+                "`serve` itself, until it prints its address": ready,
             }
         finally:
             server.terminate()

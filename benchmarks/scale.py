@@ -1,6 +1,8 @@
 """How the cost of a command grows with the cases, and with the history.
 
-python -m benchmarks.scale [cases] [nights] [million]
+python -m benchmarks.scale [cases] [nights] [million] [judged]
+
+`judged` takes a quarter of an hour, and runs only when it is named.
 """
 
 import shutil
@@ -28,6 +30,17 @@ def cases():
         "under 500 MB",
         many.megabytes < 500,
     )
+
+
+def judged():
+    with workspace() as project, stand_in(0) as server:
+        project.http(server, url=f"{server.url}/ask", concurrency=64)
+        project.model(server, concurrency=16)
+        project.suite(
+            100_000, metrics=["exact_match", "token_f1"], judges={"truthfulness": "m", "informativeness": "m"}
+        )
+        peak = measured(project.root, *GOLDWATCH, "run", "s", "p").megabytes
+    row("Peak memory, 100,000 cases with two judges", f"{peak:.0f} MB", "under 500 MB", peak < 500)
 
 
 def nights():
@@ -75,4 +88,4 @@ def _without_the_cache(project):
 if __name__ == "__main__":
     heading()
     for name in sys.argv[1:] or ("cases", "nights", "million"):
-        {"cases": cases, "nights": nights, "million": million}[name]()
+        {"cases": cases, "nights": nights, "million": million, "judged": judged}[name]()

@@ -28,14 +28,20 @@ def serve(workspace: Workspace, host: str | None, port: int | None, tell: Callab
     site, seen, signals = Site(workspace, host=host), None, []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))  # an exception would land inside a query
+
+    def look() -> None:
+        nonlocal seen
+        with contextlib.suppress(GoldwatchError, OSError):  # the next page says what is wrong
+            site.refresh()
+            store = site.workspace.store
+            spool.load(store)
+            if (stamp := store.path.stat().st_mtime_ns) != seen:
+                seen = stamp
+                site.drifts()
+
     with serving(site, port) as address:
+        look()
         tell(address)
         while not signals:
-            with contextlib.suppress(GoldwatchError, OSError):  # the next page says what is wrong
-                site.refresh()
-                store = site.workspace.store
-                spool.load(store)
-                if (stamp := store.path.stat().st_mtime_ns) != seen:
-                    seen = stamp
-                    site.drifts()
             time.sleep(_SECONDS_BETWEEN_LOOKS)
+            look()
