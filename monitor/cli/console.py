@@ -1,5 +1,6 @@
 """The arguments, output and progress bar that commands share."""
 
+import gc
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -101,6 +102,9 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run it to its end. What a user's function prints goes to standard error, where it can't spoil the JSON."""
     import asyncio
 
+    # Our own libraries are loaded by now, and need no collecting, which would slow the exit. Torch and users' code, which
+    # may rely on it, come later.
+    gc.freeze()
     with redirect_stdout(sys.stderr):
         return asyncio.run(work)
 

@@ -162,7 +162,4 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack the characters in an answer
-    try:
-        app()
-    finally:
-        gc.freeze()  # spares the interpreter a last walk through everything
+    app()

@@ -71,6 +71,16 @@ def test_through_a_run(project):
     assert "".join(token for token, _ in json.loads(logprobs)) == answer == "red"
 
 
+def test_the_command_ends_without_the_libraries_complaints(project):
+    """Torch's extensions list every object that wasn't collected before the exit."""
+    project.set("models", "m", {"provider": "local", "name": "google/flan-t5-small", "max_tokens": 2})
+    project.prompt()
+    project.suite(1)
+    process = project.spawn("run", "s", "p")
+    said = [line for line in process.communicate()[1].splitlines() if "NVIDIA driver" not in line]
+    assert (process.returncode, said) == (0, [])
+
+
 def test_a_wrong_folder_is_bad_input(project):
     project.set("models", "m", {"provider": "local", "name": "./absent"})
     project.prompt()
