@@ -12,35 +12,43 @@ from functools import partial
 
 from benchmarks.history import SHAPES, grown, scores_in
 from benchmarks.measuring import GOLDWATCH, Measured, heading, measured, medians, ratio_row, row, stand_in, workspace
+from benchmarks.stand_in import prose
+
+
+def _rag(project, server, count, **suite):
+    """Texts as long as a RAG service's: 130 characters each in a case's two, 400 in an answer, and four passages of 550."""
+    project.http(server, url=f"{server.url}/rag", contexts="c", concurrency=64, price={"per_call": 0.001})
+    rows = [{"id": f"c{i}", "input": prose(f"q{i}", 128), "expected": prose(f"a{i}", 128)} for i in range(count)]
+    project.suite(rows, metrics=["exact_match", "token_f1"], **suite)
+
+
+def _memory_row(what, found):
+    row(f"Peak memory {what}", f"{found.megabytes:.0f} MB", "under 500 MB", found.megabytes < 500)
 
 
 def cases():
     def run(count):
         with workspace() as project:
-            project.http(server, url=f"{server.url}/ask", concurrency=64)
-            project.suite(count, metrics=["exact_match", "token_f1"])
+            _rag(project, server, count)
             return measured(project.root, *GOLDWATCH, "run", "s", "p")
 
     with stand_in(0) as server:
         few, many = medians(3, partial(run, 10_000), partial(run, 100_000))
+        with workspace() as project:
+            _rag(project, server, 100_000)
+            measured(project.root, *GOLDWATCH, "run", "s", "p", "--max-cost", 95, codes=(4,))
+            resumed = measured(project.root, *GOLDWATCH, "run", "s", "p", "--resume")
     ratio_row("100,000 cases against 10,000, instant replies", many.seconds, few.seconds, 10)
-    row(
-        "Peak memory in those",
-        f"{many.megabytes:.0f} MB and {few.megabytes:.0f} MB",
-        "under 500 MB",
-        many.megabytes < 500,
-    )
+    _memory_row("at 10,000 cases", few)
+    _memory_row("at 100,000 cases", many)
+    _memory_row("in resuming those after 95,000", resumed)
 
 
 def judged():
     with workspace() as project, stand_in(0) as server:
-        project.http(server, url=f"{server.url}/ask", concurrency=64)
         project.model(server, concurrency=16)
-        project.suite(
-            100_000, metrics=["exact_match", "token_f1"], judges={"truthfulness": "m", "informativeness": "m"}
-        )
-        peak = measured(project.root, *GOLDWATCH, "run", "s", "p").megabytes
-    row("Peak memory, 100,000 cases with two judges", f"{peak:.0f} MB", "under 500 MB", peak < 500)
+        _rag(project, server, 100_000, judges={"truthfulness": "m", "informativeness": "m"})
+        _memory_row("at 100,000 cases with two judges", measured(project.root, *GOLDWATCH, "run", "s", "p"))
 
 
 def nights():

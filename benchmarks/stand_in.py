@@ -1,6 +1,6 @@
-"""A lean server in a process of its own: a service at /ask, and the OpenAI chat protocol. It prints its port.
+"""A lean server in a process of its own: services at /ask and /rag, and the OpenAI chat protocol.
 
-python -m benchmarks.stand_in SECONDS
+python -m benchmarks.stand_in SECONDS    # prints its port
 """
 
 import asyncio
@@ -10,6 +10,10 @@ import sys
 from aiohttp import web
 
 from tests.servers import openai_reply, verdict
+
+
+def prose(start, length):
+    return f"{start} is followed by as many plain words as a real text would have. " * (length // 64)
 
 
 async def main(delay):
@@ -24,6 +28,9 @@ async def main(delay):
             await asyncio.sleep(delay)
         if request.path == "/ask":
             return web.json_response({"a": "a" + body["q"][1:]})
+        if request.path == "/rag":
+            number = body["q"].split()[0]
+            return web.json_response({"a": prose(number, 400), "c": [prose(f"{number}.{i}", 512) for i in range(4)]})
         if "response_format" in body:
             verdicts += 1
             return web.json_response(openai_reply(verdict(True)))

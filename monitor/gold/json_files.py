@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
+    members = {sys.intern(name): value for name, value in pairs}  # every line has the same keys
     if len(members) < len(pairs):
         names = [name for name, _ in pairs]
         raise ValueError(f'the key "{next(name for name in names if names.count(name) > 1)}" stands twice')

@@ -94,8 +94,9 @@ def read_table(
     kept = {
         column: field_of.get(column, column) for column in sheet.columns if column in field_of or column not in fields
     }
-    renamed = [Row(row.place, {kept[key]: cell for key, cell in row.cells.items() if key in kept}) for row in rows]
-    return Table(renamed, mapping, sheet.notes)
+    for i, row in enumerate(rows):  # in place, so that a large file isn't held twice
+        rows[i] = Row(row.place, {kept[key]: cell for key, cell in row.cells.items() if key in kept})
+    return Table(rows, mapping, sheet.notes)
 
 
 def _line_by_line(inputs: Path, answers: Path) -> Sheet:

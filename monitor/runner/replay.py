@@ -1,6 +1,6 @@
 """The replay loop."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, product
 
@@ -18,6 +18,7 @@ from monitor.store.textless import without_text
 from monitor.store.upkeep import PRUNED
 
 Progress = Callable[[int, int], None]  # how many are done, of how many
+Turn = tuple[int, Case, Outcome | None]  # the repeat, the case, and what the run already has for them
 
 _OWN_ANCHORS = 8
 _JOULES_PER_KWH = 3.6e6
@@ -44,26 +45,24 @@ class Replay:
             recorder = Recorder(run, spool)
             if run.purpose == "scheduled" and self.pipeline:
                 await self._judge_anchors(recorder)
-            await self._each_case(cases, self._stored(run), recorder)
+            await self._each_case(cases, recorder)
             if not recorder.used_only(self.grader.scorers):
                 # A judge's served version changed on the way. One run must not mix the two.
                 for judge in self.grader.judges:
                     judge.pin()
                 spool.flush()
                 recorder = Recorder(run, spool)
-                await self._each_case(cases, self._stored(run), recorder)
+                await self._each_case(cases, recorder)
             return recorder.finish(self.grader.scorers, self.max_missing)
 
-    async def _each_case(
-        self, cases: Sequence[Case], stored: Mapping[tuple[str, int], Outcome], recorder: Recorder
-    ) -> None:
+    async def _each_case(self, cases: Sequence[Case], recorder: Recorder) -> None:
         done = 0
 
-        async def answer_score_record(turn: tuple[int, Case]) -> None:
+        async def answer_score_record(turn: Turn) -> None:
             nonlocal done
-            repeat, case = turn
+            repeat, case, stored = turn
             async with self.budget.admission():
-                outcome = stored.get((case.id, repeat)) or await self._ask(case, repeat, recorder)
+                outcome = stored or await self._ask(case, repeat, recorder)
                 scores = await self.grader.score(case, outcome) if isinstance(outcome, Answer) else []
                 await recorder.scores(case, repeat, outcome, scores)
             done += 1
@@ -74,14 +73,12 @@ class Replay:
         # Enough workers that the pipeline stays busy while others wait for a judge. Each endpoint keeps its own limit.
         judging = sum(judge.concurrency for judge in self.grader.judges)
         workers = judging + (self.pipeline.concurrency if self.pipeline else 1)
-        await for_each(product(range(recorder.run.repeats), cases), answer_score_record, workers)
+        await for_each(self._turns(recorder.run, cases), answer_score_record, workers)
 
     async def _answer_alone(self, pipeline: Pipeline, run: Run, cases: Sequence[Case], spool: Spool) -> Run:
         """On a machine of one's own, judging waits for the last answer: it would be in the pipeline's time and energy."""
-        stored, recorder, stopwatch = self._stored(run), Recorder(run, spool), Stopwatch(run.metering)
-        turns = [
-            (repeat, case) for repeat, case in product(range(run.repeats), cases) if (case.id, repeat) not in stored
-        ]
+        recorder, stopwatch = Recorder(run, spool), Stopwatch(run.metering)
+        turns = [(repeat, case) for repeat, case, stored in self._turns(run, cases) if stored is None]
         done = count(1)
 
         async def answer(turn: tuple[int, Case]) -> None:
@@ -112,10 +109,14 @@ class Replay:
             self.budget.spend(spent_on(outcome))
         return outcome
 
-    def _stored(self, run: Run) -> Mapping[tuple[str, int], Outcome]:
+    def _turns(self, run: Run, cases: Sequence[Case]) -> Iterator[Turn]:
         if self.held is None or self.pipeline is None:
-            return results.outcomes(self.store, run)
-        return dict(self.held.get(run.id, {}))
+            stored = results.paged_outcomes(self.store, run, [case.id for case in cases])
+        else:
+            held = self.held.get(run.id, {})
+            stored = (held.get((case.id, repeat)) for repeat, case in product(range(run.repeats), cases))
+        for (repeat, case), outcome in zip(product(range(run.repeats), cases), stored, strict=True):
+            yield repeat, case, outcome
 
     async def _judge_anchors(self, recorder: Recorder) -> None:
         """With every real verdict cached, nothing else would show that a judge, or its served version, has changed."""

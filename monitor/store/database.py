@@ -24,6 +24,8 @@ T = TypeVar("T")
 H = TypeVar("H")
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# DuckDB holds several row groups in memory to merge them. At its 122,880 rows, a RAG service's answers take 500 MB.
+_ROWS_PER_GROUP = 4096
 # Reads inside a `reading` block share its connection: opening one costs more than most queries.
 _READERS: ContextVar[Mapping[Path, "_Read"]] = ContextVar("readers", default=MappingProxyType({}))
 
@@ -98,8 +100,12 @@ class Database:
                     held.enter_context(locks.holding(self.folder / "locks" / "store", shared=read_only))
                 if not self.path.exists():
                     self._create()
-                with duckdb.connect(self.path, read_only=read_only, config=_CONFIG) as connection:
-                    yield connection
+                if read_only:
+                    yield held.enter_context(duckdb.connect(self.path, read_only=True, config=_CONFIG))
+                else:
+                    config = _CONFIG | {"temp_directory": f"{self.path}.tmp"}
+                    connection = held.enter_context(duckdb.connect(config=config))
+                    yield connection.execute(f"{attachment(self.path, 'goldwatch')}; USE goldwatch")
         except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             raise store_failure(self.path, error) from error
 
@@ -161,6 +167,11 @@ def store_failure(path: Path, error: Exception) -> CouldNotFinish:
     else:
         cure = "Check the folder and its permissions, or restore a backup."
     return CouldNotFinish(f"{shown(path)}: {excerpt(text)}. {cure}")
+
+
+def attachment(path: Path, name: str) -> str:
+    """The statement that opens a store's file for writing. Only ATTACH takes the size of a row group."""
+    return f"ATTACH {literal(str(path))} AS {name} (TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP})"
 
 
 def naive(moment: datetime) -> datetime:

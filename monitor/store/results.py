@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import product
 from typing import Any
 
 from monitor.records import (
@@ -26,6 +27,8 @@ from monitor.store.verdicts import reasonings
 from monitor.values import digest, now
 
 Place = tuple[str, str, int]  # a run's id, a case's id and the repeat
+
+_OUTCOMES_PER_READ = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +85,18 @@ def outcomes(database: Database, run: Run, ids: Sequence[str] | None = None) -> 
     return {place[1:]: outcome for place, outcome in outcomes_of(database, [run], ids).items()}
 
 
+def paged_outcomes(database: Database, run: Run, ids: Sequence[str]) -> Iterator[Outcome | None]:
+    """One for each id, a repeat at a time, with None where it wasn't asked. All of them may not fit in memory at once."""
+    # Known beforehand, so that a new run never waits for the store while its calls are being timed.
+    asked = set(database.rows("SELECT case_id, repeat FROM answers WHERE run_id = ?", run.id))
+    for repeat, start in product(range(run.repeats), range(0, len(ids), _OUTCOMES_PER_READ)):
+        page = ids[start : start + _OUTCOMES_PER_READ]
+        wanted = [case_id for case_id in page if (case_id, repeat) in asked]
+        query = f"FROM answers WHERE run_id = ? AND repeat = ? AND {one_of('case_id', wanted)}"
+        found = {row["case_id"]: _outcome(row) for row in database.records(query, run.id, repeat)} if wanted else {}
+        yield from map(found.get, page)
+
+
 def outcomes_of(database: Database, runs: Sequence[Run], ids: Sequence[str] | None) -> dict[Place, Outcome]:
     wanted = f"{one_of('run_id', [run.id for run in runs])} AND {'true' if ids is None else one_of('case_id', ids)}"
     rows = database.records(f"FROM answers WHERE {wanted} ORDER BY case_id, repeat")
@@ -111,8 +126,10 @@ def answered_ids(database: Database, run: Run) -> list[str]:
     return [case_id for (case_id,) in database.rows(query, run.id)]
 
 
-def asked_ids(database: Database, run: Run) -> set[str]:
-    return {case_id for (case_id,) in database.rows("SELECT DISTINCT case_id FROM answers WHERE run_id = ?", run.id)}
+def asked_ids(database: Database, run: Run, repeat: int | None = None) -> set[str]:
+    """The cases with an answer or an error, in this repeat or in any."""
+    query = "SELECT DISTINCT case_id FROM answers WHERE run_id = ? AND coalesce(repeat = ?, true)"
+    return {case_id for (case_id,) in database.rows(query, run.id, repeat)}
 
 
 def ids_holding(database: Database, run: Run, text: str) -> set[str]:

@@ -23,7 +23,8 @@ from monitor.store.migrations import KEYS
 
 Entry = tuple[str, Mapping[str, Any]]
 
-_LINES_PER_LOAD = 10_000
+_LINES_PER_WRITE = 1000
+_BYTES_PER_LOAD = 2_000_000  # DuckDB needs some 15 times as much to parse them
 # Rows are found by these, so they stay whole even if a secret happens to be part of one.
 _NAMES = {"suite", "pipeline", "scorers", "started_at", "finished_at", "judged_at"}.union(*KEYS.values()) - {"version"}
 
@@ -45,7 +46,7 @@ class Spool:
 
     def append(self, entries: Iterable[Entry]) -> None:
         pending = map(self._rewrite, entries) if self._rewrite else iter(entries)
-        while data := b"".join(_line(*entry) for entry in islice(pending, _LINES_PER_LOAD)):
+        while data := b"".join(_line(*entry) for entry in islice(pending, _LINES_PER_WRITE)):
             with self._lock:
                 try:
                     descriptor = self._descriptor = self._descriptor or self._open()
@@ -89,10 +90,11 @@ def load(database: Database) -> None:
     if not _ready(database):
         return
     with database.writing() as connection:
+        connection.execute("SET threads = 1")  # more are no faster here, and each takes memory of its own
         for path in _ready(database):
             connection.begin()
             with path.open("rb") as file:
-                while lines := list(islice(file, _LINES_PER_LOAD)):
+                while lines := file.readlines(_BYTES_PER_LOAD):
                     _load_lines(connection, lines)
             connection.commit()
             path.unlink()

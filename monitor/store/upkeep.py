@@ -6,7 +6,7 @@ from pathlib import Path
 
 from monitor.errors import InputError, shown
 from monitor.store import cache
-from monitor.store.database import Connection, Database, literal, naive, one_of
+from monitor.store.database import Connection, Database, attachment, literal, naive, one_of
 
 PRUNED = "pruned"
 
@@ -54,9 +54,7 @@ def _copy(connection: Connection, path: Path) -> None:
     for leftover in (draft, draft.with_name(f"{draft.name}.wal")):
         leftover.unlink(missing_ok=True)
     try:
-        connection.execute(
-            f"ATTACH {literal(str(draft))} AS fresh (TYPE duckdb); COPY FROM DATABASE goldwatch TO fresh; DETACH fresh"
-        )
+        connection.execute(f"{attachment(draft, 'fresh')}; COPY FROM DATABASE goldwatch TO fresh; DETACH fresh")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

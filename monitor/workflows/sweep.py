@@ -249,8 +249,8 @@ class Race:
 
     def _asked(self, run: Run) -> int:
         """How many of the shuffled cases, from the first on, have been asked."""
-        stored = results.outcomes(self._workspace.store, run)
-        return next((i for i, case in enumerate(self._shuffled) if (case.id, 0) not in stored), len(self._shuffled))
+        asked = results.asked_ids(self._workspace.store, run, 0)
+        return next((i for i, case in enumerate(self._shuffled) if case.id not in asked), len(self._shuffled))
 
     def _tried(self) -> list[Tried]:
         spent = {cost.run_id: cost for cost in costs(self._workspace.store, list(self._runs.values()))}

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from monitor.store import results
 from tests.projects import number_of, numbered, right, value, wait_until
 from tests.servers import fair_judge
 
@@ -138,6 +139,19 @@ def test_max_cost_stops_under_the_limit_and_the_run_resumes(project, serve):
     assert "its settings changed" in project.refused("run", "s", "p", "--resume")
     project.http(service, price={"per_call": 0.01}, concurrency=2)
     assert (project.run("--resume")["cost"]["pipeline_usd"], len(service.calls)) == (pytest.approx(1), 100)
+
+
+def test_resume_reads_stored_answers_a_page_at_a_time_and_each_for_its_own_repeat(project, serve, monkeypatch):
+    monkeypatch.setattr(results, "_OUTCOMES_PER_READ", 3)
+    service = serve(lambda call: right(call) if len(service.calls) <= 10 else {"a": "wrong"})
+    project.http(service, price={"per_call": 0.01}, concurrency=1)
+    project.suite(10)
+    project("run", "s", "p", "--repeats", 3, "--max-cost", 0.145, code=4)
+    assert len(service.calls) == 14
+    project.run("--resume")
+    assert Counter(map(number_of, service.calls)) == dict.fromkeys(range(10), 3)
+    scores = "SELECT repeat, count(*), sum(value) FROM scores WHERE metric = 'exact_match' GROUP BY ALL ORDER BY ALL"
+    assert project.sql(scores) == [[0, 10, 10], [1, 10, 0], [2, 10, 0]]
 
 
 def test_max_cost_needs_a_price(project, serve):

@@ -30,6 +30,30 @@ def test_a_torn_line_is_dropped_and_loading_twice_doubles_nothing(tmp_path):
     assert list((tmp_path / "spool").iterdir()) == []
 
 
+def test_a_row_larger_than_a_batch_loads_whole_and_a_later_batch_replaces_an_earlier(tmp_path):
+    database = Database(tmp_path)
+    spool.write(database, [row("a", "first"), row("b", "é" * 3_000_000), row("a", "second")])
+    assert database.rows("SELECT answer FROM answers ORDER BY case_id") == [("second",), ("é" * 3_000_000,)]
+
+
+def test_a_store_with_duckdbs_own_large_row_groups_stays_whole_and_goes_on_in_small_ones(tmp_path):
+    database = Database(tmp_path)
+    database.rows("FROM answers")
+    with duckdb.connect(database.path) as connection:
+        connection.execute(
+            "INSERT INTO answers (run_id, case_id, repeat, answer) SELECT 'r', range, 0, 'old' FROM range(130000)"
+        )
+    for start in range(125_000, 140_000, 3000):
+        spool.write(database, [row(str(number), "new") for number in range(start, start + 3000)])
+    ranges = (
+        "SELECT answer, count(*), min(case_id::INTEGER), max(case_id::INTEGER) FROM answers GROUP BY ALL ORDER BY 3"
+    )
+    assert database.rows(ranges) == [("old", 125_000, 0, 124_999), ("new", 15_000, 125_000, 139_999)]
+    groups = "SELECT sum(count) FROM pragma_storage_info('answers') WHERE column_name = 'repeat' AND segment_type != 'VALIDITY'"
+    sizes = [size for (size,) in database.rows(f"{groups} GROUP BY row_group_id ORDER BY row_group_id")]
+    assert sizes[0] == 122_880 and max(sizes[2:]) <= 4096
+
+
 def test_processes_write_and_read_at_once(project, serve):
     project.http(serve(right))
     project.suite(200)
