@@ -22,6 +22,8 @@ from monitor.workspace.config import Workspace
 from monitor.workspace.suites import Suite
 from monitor.workspace.validation import VariableNotSet
 
+MAX_AGE_DAYS = 30
+
 Reason = Literal[
     "failed",
     "stopped early",
@@ -181,10 +183,16 @@ def _why_stale(
         return "The metrics or judges have changed since it ran."
     if reference and any(run.metrics[name] not in reference.panels for name in suite.dropping):
         return f"It wasn't scored in the same way as {reference.name}."
+    edit = edited_since(workspace, run)
+    return edit and f"{edit.capitalize()}."
+
+
+def edited_since(workspace: Workspace, run: Run) -> str | None:
+    """Why the run no longer speaks for its configuration. Without the variables that the settings need, it is believed."""
     try:
         settings = workspace.changed(run.pipeline, run.options.get("set", {})).fingerprint(run.pipeline)
     except VariableNotSet:
         return None
     except InputError:
-        return "Its settings are no longer valid."
-    return None if run.fingerprints.get("settings", settings) == settings else "Its settings have changed since it ran."
+        return "its settings are no longer valid"
+    return None if run.fingerprints.get("settings", settings) == settings else "its settings have changed since it ran"

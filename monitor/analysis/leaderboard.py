@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from monitor.analysis.candidates import latest_runs
+from monitor.analysis.candidates import MAX_AGE_DAYS, edited_since, latest_runs
 from monitor.analysis.costs import costs
 from monitor.analysis.figures import Estimate, Mask, Panel, estimate, tag_masks
 from monitor.errors import InputError, suggestion
@@ -65,18 +65,7 @@ def leaderboard(
     for unknown in (tag for tag in by or () if tag not in masks):
         raise InputError(f'Suite "{suite}" has no tag "{unknown}". {suggestion(unknown or "", tags)}')
     chosen, units = list(found.values()), units_of(roster.groups)
-    keys = {name: set(runs.roster(store, run).keys) for name, run in {run.gold_set: run for run in chosen}.items()}
-    caveats = [
-        _shortfall(run)
-        or (
-            "a later run is incomplete"
-            if run.in_series and runs.series(store, suite, run.pipeline, last=1) != [run]
-            else None
-        )
-        or ("it was scored in another way" if not run.has(scorer) else None)
-        or ("it ran on other cases" if keys[run.gold_set] != keys[newest.gold_set] else None)
-        for run in chosen
-    ]
+    caveats = [_caveat(workspace, run, newest, scorer) for run in chosen]
     panel = Panel.load(store, chosen, scorer, roster.keys)
     spent = costs(store, chosen)
     sign = -1 if scorer.higher_is_better else 1
@@ -100,6 +89,21 @@ def leaderboard(
             listed, key=lambda entry: (entry.rank or np.inf, entry.per_label_usd is None, entry.per_label_usd)
         )
     return Leaderboard(suite, metric, tuple(newest.metrics), tags, tuple(entries), scorer)
+
+
+def _caveat(workspace: Workspace, run: Run, newest: Run, scorer: Scorer) -> str | None:
+    store = workspace.store
+    if shortfall := _shortfall(run):
+        return shortfall
+    if run.in_series and runs.series(store, run.suite, run.pipeline, last=1) != [run]:
+        return "a later run is incomplete"
+    if not run.has(scorer):
+        return "it was scored in another way"
+    if run.gold_set != newest.gold_set and set(runs.roster(store, run).keys) != set(runs.roster(store, newest).keys):
+        return "it ran on other cases"
+    if (days := (newest.started_at - run.started_at).days) > MAX_AGE_DAYS:
+        return f"it ran {days} days before the newest"
+    return edited_since(workspace, run)
 
 
 def _shortfall(run: Run) -> str | None:

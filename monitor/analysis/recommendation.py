@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from monitor.analysis import candidates, cascades
-from monitor.analysis.candidates import Candidate
+from monitor.analysis.candidates import MAX_AGE_DAYS, Candidate
 from monitor.analysis.notebook import current_roster
 from monitor.analysis.requirements import Terms
 from monitor.errors import InputError
@@ -20,7 +20,6 @@ from monitor.workspace.config import Workspace
 from monitor.workspace.environment import without_secrets
 
 ASSUMED_VOLUME = 100_000
-MAX_AGE_DAYS = 30
 
 
 @dataclass(frozen=True, slots=True)

@@ -198,6 +198,28 @@ def test_a_day_of_logs_does_not_become_the_leaderboards_standard(project, servic
     ]
 
 
+def test_an_old_run_and_one_with_other_settings_are_listed_without_a_rank(project, service, visit):
+    project.suite(4, require={"exact_match": {"min": 0.1}})
+    for name, days in {"old": 131, "recent": 129, "edited": 100, "p": 100}.items():
+        project.http(service.server, name)
+        project("run", "s", name)
+        project.change(f"UPDATE runs SET started_at = started_at - INTERVAL {days} DAY WHERE pipeline = '{name}'")
+    project.http(service.server, "edited", body={"q": "{{ input }}", "k": 3})
+    project.http(service.server, "p", concurrency=1)
+    entries = visit().api("cost")["leaderboard"]["entries"]
+    assert {each["configuration"]: each["rank"] or each["caveat"] for each in entries} == {
+        "p": 1,
+        "recent": 1,
+        "old": "it ran 31 days before the newest",
+        "edited": "its settings have changed since it ran",
+    }
+    details = {
+        each["pipeline"]: each["detail"]
+        for each in project.json("recommend", "s", "--max-age", 200, code=1)["candidates"]
+    }
+    assert details["edited"] == "Its settings have changed since it ran."
+
+
 def test_edits_of_the_settings_never_hang_readers_or_a_writer(project, ids, visit):
     go, pool = visit(), ThreadPoolExecutor(4)
 
