@@ -12,6 +12,8 @@ from monitor.reporting.word_diff import word_diff
 from monitor.store.baselines import add_mark
 from monitor.store.database import Database
 from monitor.values import now
+from monitor.web.site import Site
+from monitor.workspace.config import Workspace
 from tests.conftest import free_port
 from tests.projects import numbered
 from tests.visitors import Visitor, crawl, drafts, fallen, unsure_rows
@@ -230,6 +232,17 @@ def test_edits_of_the_settings_never_hang_readers_or_a_writer(project, ids, visi
 
     work = [pool.submit(write), *(pool.submit(lambda: [go().status for _ in range(8)]) for _ in range(3))]
     assert [each.result(timeout=120) for each in work] == [None, *[[200] * 8] * 3]
+
+
+def test_a_page_in_the_middle_of_a_read_can_use_settings_that_were_just_edited(project):
+    project.suite(1)
+    site = Site(Workspace.load())
+    store = site.workspace.store
+    project.suite(2, "new")
+    site.refresh()
+    project.write(".goldwatch/spool/1-1.rows", 'marks\t{"mark_id": "m", "marked_at": "2026-01-01"}\n')
+    with store.reading():  # loading that file now would wait for this very read
+        assert (site.workspace.names("suites"), site.workspace.store.rows("FROM marks")) == (["s", "new"], [])
 
 
 def test_only_like_runs_are_ranked_and_the_site_holds_no_answer(project, visit):
