@@ -111,6 +111,7 @@ class Database:
 
     def _create(self) -> None:
         """A file that is cut short while being created would never open again, so it appears whole or not at all."""
+        _check_folder(self.path)
         draft = self.path.with_suffix(".new")
         draft.unlink(missing_ok=True)
         duckdb.connect(draft, config=_CONFIG).close()
@@ -171,7 +172,17 @@ def store_failure(path: Path, error: Exception) -> CouldNotFinish:
 
 def attachment(path: Path, name: str) -> str:
     """The statement that opens a store's file for writing. Only ATTACH takes the size of a row group."""
+    _check_folder(path)
     return f"ATTACH {literal(str(path))} AS {name} (TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP})"
+
+
+def _check_folder(path: Path) -> None:
+    """DuckDB takes a "?" for the start of a URL's query, and a backslash for a slash."""
+    for folder in path.parents:
+        if odd := next((sign for sign in "?\\" if sign in folder.name), None):
+            raise InputError(
+                f'{folder}: DuckDB can\'t write below a folder with "{odd}" in its name. Rename the folder.'
+            )
 
 
 def naive(moment: datetime) -> datetime:

@@ -1,6 +1,8 @@
 import shutil
 
-from tests.projects import value
+import pytest
+
+from tests.projects import Project, value
 from tests.servers import material, openai_reply, verdict
 
 
@@ -12,6 +14,29 @@ def test_a_backup_restores(project, service):
     shutil.rmtree(project.root / ".goldwatch")
     project.write(".goldwatch/goldwatch.duckdb", (project.root / "saved/copy.duckdb").read_bytes())
     assert project.json("show", "s/p") == run
+
+
+def moved_to(project, name, monkeypatch):
+    moved = Project(project.root / name)
+    moved.suite(2)
+    moved.recorded(["a0", "no"])
+    monkeypatch.chdir(moved.root)
+    return moved
+
+
+@pytest.mark.parametrize("name", ["it's a folder", "100% #é[1]*", "md:x.csv"])
+def test_a_store_works_in_a_folder_with_an_odd_name(project, monkeypatch, name):
+    moved = moved_to(project, name, monkeypatch)
+    assert value(moved.run()) == 0.5
+    moved("backup", "copy.duckdb")
+    assert moved.json("export", "s/p", "--out", "out.parquet")["rows"] == 2
+
+
+@pytest.mark.parametrize("name", ["why?", "a\\b"])
+def test_a_folder_that_duckdb_would_misread_is_named(project, monkeypatch, name):
+    told = f"{name}: DuckDB can't write below a folder with"
+    assert told in project.refused("backup", f"{name}/copy.duckdb")
+    assert told in moved_to(project, name, monkeypatch).refused("run", "s", "p")
 
 
 def test_prune_removes_old_text_from_the_file_and_keeps_scores(project, service, serve):
