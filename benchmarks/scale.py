@@ -52,17 +52,21 @@ def judged():
 
 
 def nights():
-    def tonight(project):
-        """The store is put back afterwards, so that every round has the same history."""
-        state, kept = project.root / ".goldwatch", project.root / "kept"
-        shutil.copytree(state, kept)
+    def night(project):
         parts = [
             measured(project.root, *GOLDWATCH, *command, "s", "p", codes=(0, 1))
             for command in (["run", "--scheduled"], ["drift"])
         ]
+        return Measured(sum(part.seconds for part in parts), max(part.megabytes for part in parts))
+
+    def tonight(project):
+        """The store is put back afterwards, so that every round has the same history."""
+        state, kept = project.root / ".goldwatch", project.root / "kept"
+        shutil.copytree(state, kept)
+        found = night(project)
         shutil.rmtree(state)
         kept.rename(state)
-        return Measured(sum(part.seconds for part in parts), max(part.megabytes for part in parts))
+        return found
 
     with (
         tempfile.TemporaryDirectory() as first,
@@ -70,8 +74,12 @@ def nights():
         grown(first, 10, 200, judged=True) as young,
         grown(second, 1000, 200, judged=True) as old,
     ):
-        early, late = medians(5, partial(tonight, young), partial(tonight, old))
-    ratio_row("Tonight's `run` and `drift`, after 1,000 runs against after 10", late.seconds, early.seconds, 1.25)
+        # The dealt history's anchors aren't those that a real run picks, so only the first real night brings new ones.
+        for anchors in ("new anchors", "last night's anchors"):
+            early, late = medians(7, partial(tonight, young), partial(tonight, old))
+            what = f"Tonight's `run` and `drift` with {anchors}, after 1,000 runs against after 10"
+            ratio_row(what, late.seconds, early.seconds, 1.25)
+            night(young), night(old)
 
 
 def million():
