@@ -1,6 +1,7 @@
 """A rubric and a model or a panel of them, with a cache in front: each distinct answer is judged once for good."""
 
 import asyncio
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -110,7 +111,7 @@ class Judge:
         finally:
             del self._in_flight[key]
         if verdict.value is not None:
-            self._cache[self.version, key] = replace(verdict, reasoning="")  # which is in the store, and may be long
+            self._cache[self.version, verdict.key] = _slim(verdict)
         return verdict
 
     def _scorer(self, version: str | None) -> Scorer:
@@ -122,3 +123,9 @@ class Judge:
             judge=self.fingerprint,
             version=version,
         )
+
+
+def _slim(verdict: Verdict) -> Verdict:
+    """A run holds one for each case and judge, so they share their words, and the reasoning is left to the store."""
+    version, label = (text and sys.intern(text) for text in (verdict.version, verdict.label))
+    return replace(verdict, reasoning="", version=version, label=label)
