@@ -69,6 +69,7 @@ class Judge:
     def close(self) -> None:
         for task in self._in_flight.values():
             task.cancel()
+        self._cache.clear()
 
     async def score(self, case: Case, answer: Answer) -> Score:
         verdict = await self.verdict(self.rubric.material(case, answer))

@@ -25,7 +25,7 @@ H = TypeVar("H")
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # DuckDB holds several row groups in memory to merge them. At its 122,880 rows, a RAG service's answers take 500 MB.
-_ROWS_PER_GROUP = 4096
+_ROWS_PER_GROUP = 2048
 # Reads inside a `reading` block share its connection: opening one costs more than most queries.
 _READERS: ContextVar[Mapping[Path, "_Read"]] = ContextVar("readers", default=MappingProxyType({}))
 

@@ -92,11 +92,12 @@ def load(database: Database) -> None:
     with database.writing() as connection:
         connection.execute("SET threads = 1")  # more are no faster here, and each takes memory of its own
         for path in _ready(database):
-            connection.begin()
+            # A transaction is held in memory, so each batch is its own. If one fails, the file is loaded again later.
             with path.open("rb") as file:
                 while lines := file.readlines(_BYTES_PER_LOAD):
+                    connection.begin()
                     _load_lines(connection, lines)
-            connection.commit()
+                    connection.commit()
             path.unlink()
 
 

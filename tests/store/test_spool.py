@@ -1,7 +1,10 @@
+import itertools
 import shutil
 
 import duckdb
+import pytest
 
+from monitor.errors import CouldNotFinish
 from monitor.store import spool
 from monitor.store.database import Database
 from monitor.store.migrations import MIGRATIONS
@@ -36,6 +39,23 @@ def test_a_row_larger_than_a_batch_loads_whole_and_a_later_batch_replaces_an_ear
     assert database.rows("SELECT answer FROM answers ORDER BY case_id") == [("second",), ("é" * 3_000_000,)]
 
 
+def test_a_load_that_fails_between_batches_keeps_its_file_and_ends_the_same(tmp_path, monkeypatch):
+    database, real, calls = Database(tmp_path), spool._load_lines, itertools.count()
+
+    def full_at_the_third(connection, lines):
+        real(connection, lines)
+        if next(calls) == 2:
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr(spool, "_BYTES_PER_LOAD", 1)
+    monkeypatch.setattr(spool, "_load_lines", full_at_the_third)
+    with pytest.raises(CouldNotFinish, match="The disk is full"):
+        spool.write(database, [row("a", "first"), row("b", "only"), row("a", "second"), row("c", "last")])
+    assert database.rows("SELECT answer FROM answers ORDER BY case_id") == [("first",), ("only",)]
+    spool.load(database)
+    assert database.rows("SELECT answer FROM answers ORDER BY case_id") == [("second",), ("only",), ("last",)]
+
+
 def test_a_store_with_duckdbs_own_large_row_groups_stays_whole_and_goes_on_in_small_ones(tmp_path):
     database = Database(tmp_path)
     database.rows("FROM answers")
@@ -51,7 +71,7 @@ def test_a_store_with_duckdbs_own_large_row_groups_stays_whole_and_goes_on_in_sm
     assert database.rows(ranges) == [("old", 125_000, 0, 124_999), ("new", 15_000, 125_000, 139_999)]
     groups = "SELECT sum(count) FROM pragma_storage_info('answers') WHERE column_name = 'repeat' AND segment_type != 'VALIDITY'"
     sizes = [size for (size,) in database.rows(f"{groups} GROUP BY row_group_id ORDER BY row_group_id")]
-    assert sizes[0] == 122_880 and max(sizes[2:]) <= 4096
+    assert sizes[0] == 122_880 and max(sizes[2:]) <= 2048
 
 
 def test_processes_write_and_read_at_once(project, serve):
