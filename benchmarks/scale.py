@@ -68,6 +68,11 @@ def nights():
         kept.rename(state)
         return found
 
+    def compare(anchors, young, old):
+        early, late = medians(7, partial(tonight, young), partial(tonight, old))
+        what = f"Tonight's `run` and `drift` with {anchors}, after 1,000 runs against after 10"
+        ratio_row(what, late.seconds, early.seconds, 1.25)
+
     with (
         tempfile.TemporaryDirectory() as first,
         tempfile.TemporaryDirectory() as second,
@@ -75,11 +80,10 @@ def nights():
         grown(second, 1000, 200, judged=True) as old,
     ):
         # The dealt history's anchors aren't those that a real run picks, so only the first real night brings new ones.
-        for anchors in ("new anchors", "last night's anchors"):
-            early, late = medians(7, partial(tonight, young), partial(tonight, old))
-            what = f"Tonight's `run` and `drift` with {anchors}, after 1,000 runs against after 10"
-            ratio_row(what, late.seconds, early.seconds, 1.25)
-            night(young), night(old)
+        compare("new anchors", young, old)
+        night(young)
+        night(old)
+        compare("last night's anchors", young, old)
 
 
 def million():
